@@ -1,0 +1,77 @@
+package conv
+
+import "time"
+
+// MarkerStyle is how an upstream spells a cache marker.
+type MarkerStyle uint8
+
+// The styles.
+const (
+	// NoMarkers means that thermos may add none.
+	NoMarkers MarkerStyle = iota
+	// CacheControl is Anthropic's: only marked prefixes are cached.
+	CacheControl
+	// Breakpoint is OpenAI's: marks add to an automatic one at the end.
+	Breakpoint
+)
+
+// Abilities say what one model accepts behind one upstream in one dialect, and
+// how it caches. The zero value allows nothing that a strict server could refuse.
+type Abilities struct {
+	Markers MarkerStyle
+	// MaxMarkers is how many markers a request may hold to any effect.
+	MaxMarkers int
+	// Lookback is how many positions a marker searches back for an entry, itself included.
+	Lookback int
+	// Automatic means that a request with no markers is cached too.
+	Automatic bool
+	// CacheStep is the size in tokens of the blocks in which an automatic cache
+	// matches any shared prefix. It is zero where only breakpoints are stored.
+	CacheStep int
+	// MinTokens is the shortest prefix that is cached.
+	MinTokens int
+	// TTL is an entry's default lifetime, and LongTTL the longer one on offer, if any.
+	TTL, LongTTL time.Duration
+
+	// OperatorRole is the role of a system or developer message after the
+	// conversation has begun, or empty where there is none.
+	OperatorRole string
+	// BindsReasoning means that editing anything before signed reasoning fails or drops it.
+	BindsReasoning bool
+	// DropBlock means that a request can ask for such reasoning to be dropped instead of failing.
+	DropBlock bool
+	// References means that a tool search can load definitions in the provider's own way.
+	References bool
+	// AddTools means that a message can add tools, and ReviseTools that it can replace and remove them.
+	AddTools, ReviseTools bool
+	// MaxTools is the most tools that a request may declare, or zero for no known limit.
+	MaxTools int
+	// CacheKey means that a cache routing key is accepted and useful.
+	CacheKey bool
+	// StreamUsage means that a stream reports usage only when asked, and may be asked.
+	StreamUsage bool
+	// LateInstructions means that the instructions field is read last and never cached.
+	LateInstructions bool
+	// Prewarm means that a request can write or renew the cache without generating.
+	Prewarm bool
+}
+
+// Usage is what a provider reported for one request, in tokens.
+type Usage struct {
+	// Reported is false when the provider sent no figures.
+	Reported bool
+	// CacheKnown is false when it said nothing of its cache: all input is then
+	// counted as Input, though some of it may have been read from cache.
+	CacheKnown bool
+	// Input is what was neither read from the cache nor written to it.
+	Input, CacheRead int
+	// CacheWrite was written for the default lifetime and CacheWriteLong for the longer one.
+	CacheWrite, CacheWriteLong int
+	Output                     int
+	// Tier is the service tier or speed that the provider says it used, and
+	// Region its inference region, where they bear on the price.
+	Tier, Region string
+}
+
+// Prompt is the whole input.
+func (u Usage) Prompt() int { return u.Input + u.CacheRead + u.CacheWrite + u.CacheWriteLong }

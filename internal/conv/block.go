@@ -1,0 +1,166 @@
+package conv
+
+import (
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Kind says what a block is.
+type Kind uint8
+
+// The kinds of block.
+const (
+	// Other is anything that thermos carries without looking inside.
+	Other Kind = iota
+	Text
+	Reasoning
+	Call
+	Result
+	// Media is an image, a document or a sound.
+	Media
+	// Reference loads the deferred tool called Name.
+	Reference
+	// Addition makes Tools callable from its place on.
+	Addition
+	// Removal withdraws the tool called Name from its place on.
+	Removal
+)
+
+// Block is one piece of a message.
+type Block struct {
+	Kind Kind
+	// ID is a call's id, also on its result, or the signature of reasoning.
+	ID string
+	// Name is the tool that a call, a reference or a removal names.
+	Name string
+	// Literal is the text of a Text or Reasoning block, or the arguments of a
+	// call, as JSON.
+	Literal Literal
+	// Parts are the contents of a result.
+	Parts []*Block
+	// Tools are the definitions of an Addition.
+	Tools []*Tool
+	// Failed marks a result as an error.
+	Failed bool
+	// Open marks a call that the provider is still running. Only results may follow it.
+	Open bool
+	// Markable says that the dialect allows a cache marker here.
+	Markable bool
+	Marker   Marker
+	// Sum identifies the content, whatever its markers and JSON spelling.
+	Sum Hash
+	// Size is the content's length in bytes.
+	Size int
+	// Raw is the block's JSON. It is nil for one that thermos made or changed.
+	Raw []byte
+	// Origin is the block that a changed one was derived from.
+	Origin *Block
+	// Layout belongs to the package that parsed the block.
+	Layout any
+}
+
+// NewText returns a text block of thermos's own.
+func NewText(text string) *Block {
+	return &Block{Kind: Text, Literal: Quote(text), Markable: true, Sum: SumText(text), Size: len(text)}
+}
+
+// Derive returns a copy of b that may be changed.
+func (b *Block) Derive() *Block {
+	changed := *b
+	if b.Raw != nil {
+		changed.Raw, changed.Origin = nil, b
+	}
+	return &changed
+}
+
+// WithText returns a block like b that reads as text does.
+func (b *Block) WithText(text *Block) *Block {
+	changed := b.Derive()
+	changed.Literal, changed.Sum, changed.Size = text.Literal, text.Sum, text.Size
+	return changed
+}
+
+// WithParts returns a result like b that holds parts.
+func (b *Block) WithParts(parts []*Block) *Block {
+	changed := b.Derive()
+	changed.Parts = parts
+	changed.Sum, changed.Size = SumResult(b.ID, parts)
+	return changed
+}
+
+// WithMarker returns a block like b that carries marker, or none.
+func (b *Block) WithMarker(marker Marker) *Block {
+	changed := b.Derive()
+	changed.Marker = marker
+	return changed
+}
+
+// Text returns the block's text. For a result that is its text parts, a line apart.
+func (b *Block) Text() string {
+	if b.Kind != Result {
+		return b.Literal.String()
+	}
+	var texts []string
+	for _, part := range b.Parts {
+		if part.Kind == Text {
+			texts = append(texts, part.Text())
+		}
+	}
+	return strings.Join(texts, "\n")
+}
+
+// Key identifies the block as an anchor. A result keeps its key when the client prunes it.
+func (b *Block) Key() Hash {
+	if b.Kind == Result {
+		return SumStrings("result", b.ID)
+	}
+	return b.Sum
+}
+
+// Signed reports whether b is reasoning that a provider may check against its prefix.
+func (b *Block) Signed() bool { return b.Kind == Reasoning && b.ID != "" }
+
+// Literal is a JSON value, most often a string, in pieces. Joining texts by
+// listing their pieces copies nothing and leaves the client's escapes alone.
+type Literal [][]byte
+
+// Quote returns text as a JSON string.
+func Quote(text string) Literal {
+	// The only error is invalid UTF-8, which has been replaced in the output.
+	quoted, _ := jsontext.AppendQuote(make([]byte, 0, len(text)+len(text)/16+2), text)
+	return Literal{quoted}
+}
+
+// Join returns the JSON string that reads as the JSON strings l and next, a blank line apart.
+func (l Literal) Join(next Literal) Literal {
+	joined := make(Literal, 0, len(l)+len(next)+1)
+	last := l[len(l)-1]
+	joined = append(append(joined, l[:len(l)-1]...), last[:len(last)-1], blankLine, next[0][1:])
+	return append(joined, next[1:]...)
+}
+
+var blankLine = []byte(`\n\n`)
+
+// Bytes returns the JSON in one piece.
+func (l Literal) Bytes() []byte {
+	if len(l) == 1 {
+		return l[0]
+	}
+	var whole []byte
+	for _, piece := range l {
+		whole = append(whole, piece...)
+	}
+	return whole
+}
+
+// String returns a JSON string's text, or any other value's JSON.
+func (l Literal) String() string {
+	raw := l.Bytes()
+	if len(raw) == 0 || raw[0] != '"' {
+		return string(raw)
+	}
+	// The only error in a validated string is a lone surrogate, which has been replaced in the output.
+	text, _ := jsontext.AppendUnquote(make([]byte, 0, len(raw)), raw)
+	return string(text)
+}

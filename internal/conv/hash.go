@@ -1,0 +1,64 @@
+package conv
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+	"fmt"
+)
+
+// Hash is the first half of a SHA-256 sum. The ledger stores hashes, so what
+// goes into one is part of its format.
+type Hash [16]byte
+
+// Sum hashes data.
+func Sum(data []byte) Hash {
+	sum := sha256.Sum256(data)
+	return Hash(sum[:16])
+}
+
+// SumText is the Sum of a text block.
+func SumText(text string) Hash { return Sum([]byte(text)) }
+
+// SumStrings hashes a list of strings.
+func SumStrings(parts ...string) Hash {
+	data := make([]byte, 0, 128)
+	for _, part := range parts {
+		data = append(binary.AppendUvarint(data, uint64(len(part))), part...)
+	}
+	return Sum(data)
+}
+
+// SumResult returns the Sum and Size of the result of call id.
+func SumResult(id string, parts []*Block) (sum Hash, size int) {
+	sum = SumStrings("result", id)
+	for _, part := range parts {
+		sum, size = sum.Then(part.Sum), size+part.Size
+	}
+	return sum, size
+}
+
+// Then hashes h followed by next.
+func (h Hash) Then(next Hash) Hash {
+	var pair [32]byte
+	copy(pair[:16], h[:])
+	copy(pair[16:], next[:])
+	return Sum(pair[:])
+}
+
+// IsZero reports whether h is unset.
+func (h Hash) IsZero() bool { return h == Hash{} }
+
+func (h Hash) String() string { return hex.EncodeToString(h[:]) }
+
+// MarshalText writes h in hexadecimal.
+func (h Hash) MarshalText() ([]byte, error) { return hex.AppendEncode(nil, h[:]), nil }
+
+// UnmarshalText reads what MarshalText wrote.
+func (h *Hash) UnmarshalText(text []byte) error {
+	if len(text) != hex.EncodedLen(len(h)) {
+		return fmt.Errorf("%q is not %d hexadecimal digits", text, hex.EncodedLen(len(h)))
+	}
+	_, err := hex.Decode(h[:], text)
+	return err
+}

@@ -1,0 +1,80 @@
+package conv
+
+// Tool is a tool's definition.
+type Tool struct {
+	Name string
+	// Function means a plain function that the client runs. Provider-run
+	// tools, free-form tools and namespaces are not.
+	Function    bool
+	Description Literal
+	// Schema is the JSON Schema of a function's arguments.
+	Schema []byte
+	// Deferred means that the definition is marked to be loaded on demand.
+	Deferred bool
+	// Searches means a tool search that the provider defines.
+	Searches bool
+	Marker   Marker
+	// Sum is equal for definitions that are equal as JSON values, markers aside.
+	Sum Hash
+	// Spelling is equal for definitions that a cache takes as equal: key order counts.
+	Spelling Hash
+	// Size is the definition's length in bytes.
+	Size int
+	// Raw is the definition's JSON. It is nil for one that thermos made or changed.
+	Raw []byte
+	// Origin is the definition that a changed one was derived from.
+	Origin *Tool
+	// Layout belongs to the package that parsed the definition.
+	Layout any
+}
+
+// NewTool returns a function of thermos's own.
+func NewTool(name, description, schema string) *Tool {
+	t := &Tool{Name: name, Function: true, Schema: []byte(schema), Size: len(name) + len(description) + len(schema)}
+	if description != "" {
+		t.Description = Quote(description)
+	}
+	t.Sum = SumStrings(name, description, schema)
+	t.Spelling = t.Sum
+	return t
+}
+
+// Derive returns a copy of t that may be changed.
+func (t *Tool) Derive() *Tool {
+	changed := *t
+	if t.Raw != nil {
+		changed.Raw, changed.Origin = nil, t
+	}
+	return &changed
+}
+
+// ToolBytes is the size of the definitions together.
+func ToolBytes(tools []*Tool) int {
+	n := 0
+	for _, t := range tools {
+		n += t.Size
+	}
+	return n
+}
+
+// OwnTools are the names that thermos's tools go by in one epoch.
+type OwnTools struct {
+	Search string `json:"search"`
+	Call   string `json:"call"`
+	Read   string `json:"read"`
+}
+
+// Has reports whether name is one of them.
+func (o OwnTools) Has(name string) bool {
+	return name != "" && (name == o.Search || name == o.Call || name == o.Read)
+}
+
+// ToolCall is a complete call that a model made.
+type ToolCall struct {
+	ID   string
+	Name string
+	// Namespace is the group that the model named, in the dialect that has them.
+	Namespace string
+	// Arguments is the JSON that the model wrote, valid or not, or a free-form tool's input.
+	Arguments []byte
+}

@@ -1,0 +1,160 @@
+// Package conv is the vocabulary that every other package shares: a
+// dialect-neutral View of a request, the Edits that thermos makes to it and
+// the Notes that stages want the model to read. It imports no other package
+// of thermos and knows no dialect's JSON.
+//
+// Messages, blocks and tools are immutable once built and own their bytes, so
+// they are shared between requests and may outlive the one that brought them.
+package conv
+
+import "time"
+
+// Dialect is one of the three APIs.
+type Dialect uint8
+
+// The dialects. The ledger stores these numbers.
+const (
+	Messages Dialect = iota + 1
+	Chat
+	Responses
+)
+
+func (d Dialect) String() string {
+	return [...]string{"other", "messages", "chat", "responses"}[d]
+}
+
+// Prompt is what a model reads, in the order that caches match it.
+type Prompt struct {
+	// Tools are the definitions in the cached prefix.
+	Tools []*Tool
+	// Deferred are definitions marked to be loaded on demand. They lie outside the prefix.
+	Deferred []*Tool
+	// System is the system prompt: the system field, the instructions, or the
+	// operator's messages that open the conversation.
+	System []*Message
+	// History is the conversation that follows.
+	History []*Message
+}
+
+// View is a client's request.
+type View struct {
+	Prompt
+	Dialect Dialect
+	Model   string
+	Stream  bool
+	// Attribution is a billing block that must stay first in the system prompt, untouched.
+	Attribution *Block
+	// AutoMarker is a request-level marker, which the provider puts on the last block.
+	AutoMarker Marker
+	// ExplicitOnly means that the client turned the provider's automatic caching off.
+	ExplicitOnly bool
+	// CacheKey is the client's own cache routing key, if it sent one.
+	CacheKey string
+	// Chosen are the tools that tool_choice names.
+	Chosen []string
+	// Forced means that the model must call a tool.
+	Forced bool
+	// ManyChoices means that several replies are asked for at once.
+	ManyChoices bool
+	// HeldHistory means that the provider holds part of the conversation.
+	HeldHistory bool
+	// Stored means that the provider keeps this exchange, so that the next request may be HeldHistory.
+	Stored bool
+	// ChoseBinding means that the client said what to do with reasoning that no longer matches its prefix.
+	ChoseBinding bool
+	// Params identifies the settings beside the prompt that a provider's cache depends on.
+	Params Hash
+	// Size is the body's length in bytes.
+	Size int
+}
+
+// Role says who a message is from.
+type Role uint8
+
+// The roles.
+const (
+	User Role = iota
+	Assistant
+	// Operator is a system or developer message.
+	Operator
+	// ToolOutput is a message that is one tool result, in the dialects that have such messages.
+	ToolOutput
+)
+
+// Message is one element of a request's conversation. In a dialect that lists
+// calls and reasoning as items of their own, a reply is a run of Assistant messages.
+type Message struct {
+	Role   Role
+	Blocks []*Block
+	// Key identifies the message even after the client prunes its results or strips its reasoning.
+	Key Hash
+	// Raw is the message's JSON. It is nil for one that thermos made or changed.
+	Raw []byte
+	// Origin is the message that a changed one was derived from.
+	Origin *Message
+	// Instructions marks a system prompt that came in a field of its own which some models read last.
+	Instructions bool
+	// Fleeting marks a message that the provider stops showing after this turn.
+	Fleeting bool
+	// Layout belongs to the package that parsed the message.
+	Layout any
+}
+
+// With returns a message like m that holds blocks instead of its own.
+func (m *Message) With(blocks []*Block) *Message {
+	origin := m
+	if m.Raw == nil {
+		origin = m.Origin
+	}
+	return &Message{Role: m.Role, Blocks: blocks, Key: m.Key, Origin: origin, Instructions: m.Instructions, Fleeting: m.Fleeting}
+}
+
+// Position is a block's place in a list of messages.
+type Position struct{ Message, Block int }
+
+// Before reports whether p comes earlier than q.
+func (p Position) Before(q Position) bool {
+	return p.Message < q.Message || p.Message == q.Message && p.Block < q.Block
+}
+
+// Marker is a cache marker. The zero value is none.
+type Marker struct {
+	Set bool
+	// TTL is the lifetime asked for, or zero for the provider's default.
+	TTL time.Duration
+	// Raw is the client's own spelling of the marker, kept when the marker moves.
+	Raw []byte
+}
+
+// NewestReply returns the bounds of the last run of Assistant messages that
+// ends at or before end, or ok false when there is none.
+func NewestReply(history []*Message, end int) (from, to int, ok bool) {
+	for to = end; to > 0 && history[to-1].Role != Assistant; to-- {
+	}
+	for from = to; from > 0 && history[from-1].Role == Assistant; from-- {
+	}
+	return from, to, from < to
+}
+
+// Holds reports whether any block of the messages satisfies is.
+func Holds(messages []*Message, is func(*Block) bool) bool {
+	for _, m := range messages {
+		for _, b := range m.Blocks {
+			if is(b) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// Bytes is the size of the messages' content.
+func Bytes(messages []*Message) int {
+	n := 0
+	for _, m := range messages {
+		for _, b := range m.Blocks {
+			n += b.Size
+		}
+	}
+	return n
+}

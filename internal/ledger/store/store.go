@@ -1,0 +1,54 @@
+// Package store keeps the ledger's records, as opaque bytes, in SQLite or in
+// Valkey or Redis. It knows which conversation a record belongs to and nothing
+// of what the record says.
+package store
+
+import (
+	"context"
+	"time"
+
+	"github.com/thermos-proxy/thermos/internal/conv"
+)
+
+// Mode says how a record is written and how long it lives.
+type Mode uint8
+
+// The modes.
+const (
+	// Claim writes a record unless its key is taken. If it is, the whole Write has no effect.
+	Claim Mode = iota
+	// Point writes a record, replacing any under its key. It then belongs to the writer's conversation.
+	Point
+	// Share writes a record unless it is there already. It lives as long as any conversation that shared it.
+	Share
+)
+
+// Record is one value to write.
+type Record struct {
+	Key   conv.Hash
+	Value []byte
+	Mode  Mode
+}
+
+// Store is safe for concurrent use by goroutines and by processes.
+type Store interface {
+	// Read returns the value of each key, or nil where there is none.
+	Read(ctx context.Context, keys ...conv.Hash) ([][]byte, error)
+	// Write adds records to a conversation, all or none, and notes that the
+	// conversation was in use at now. They survive the death of the process once
+	// it returns. It reports false when a Claim was taken.
+	Write(ctx context.Context, conversation conv.Hash, now time.Time, records ...Record) (bool, error)
+	// Tag returns a random text that is made once per store.
+	Tag() string
+	// Forget removes the conversations that the filter selects and says how many there were.
+	Forget(ctx context.Context, filter Filter) (int, error)
+	Close() error
+}
+
+// Filter selects conversations. The zero value selects all.
+type Filter struct {
+	// Prefix selects those whose id, in hexadecimal, starts with it.
+	Prefix string
+	// IdleSince selects those last used before it.
+	IdleSince time.Time
+}

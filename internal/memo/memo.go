@@ -1,0 +1,60 @@
+// Package memo is a byte-bounded cache whose writes are visible at once and
+// never refused, for values that one request computes and the next one reads.
+// It holds only what can be recomputed.
+package memo
+
+import "sync"
+
+// Cache keeps recently used values in two generations: when the young one
+// holds half of the budget, the old one is dropped. That is nearly LRU at the
+// cost of one map lookup. It is safe for concurrent use.
+type Cache[K comparable, V any] struct {
+	mu         sync.Mutex
+	young, old map[K]entry[V]
+	used, half int
+}
+
+type entry[V any] struct {
+	value V
+	cost  int
+}
+
+// entryOverhead stands for the map's own bytes per entry.
+const entryOverhead = 96
+
+// New returns a cache that holds about budget bytes at most.
+func New[K comparable, V any](budget int) *Cache[K, V] {
+	return &Cache[K, V]{young: map[K]entry[V]{}, half: budget / 2}
+}
+
+// Get returns the value under key.
+func (c *Cache[K, V]) Get(key K) (V, bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	e, ok := c.young[key]
+	if !ok {
+		if e, ok = c.old[key]; ok {
+			c.admit(key, e)
+		}
+	}
+	return e.value, ok
+}
+
+// Put keeps value, which takes cost bytes, under key. A value over half of the budget is not kept.
+func (c *Cache[K, V]) Put(key K, value V, cost int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if cost += entryOverhead; cost <= c.half {
+		c.admit(key, entry[V]{value, cost})
+	}
+}
+
+func (c *Cache[K, V]) admit(key K, e entry[V]) {
+	delete(c.old, key)
+	c.used += e.cost - c.young[key].cost
+	if c.used > c.half {
+		delete(c.young, key)
+		c.young, c.old, c.used = map[K]entry[V]{}, c.young, e.cost
+	}
+	c.young[key] = e
+}
