@@ -1,0 +1,184 @@
+// Package agent is a fake LLM client with no model and no tools of its own. It holds a conversation, renders it as
+// a Messages, Chat Completions or Responses request with the habits of real agents, sends it, and keeps the reply
+// as received.
+//
+//	a := &agent.Agent{BaseURL: url, Dialect: agent.Messages, Model: "claude-sonnet-5", System: rules,
+//		Tools: tools, Habits: agent.Clock | agent.ShuffledTools}
+//	reply, err := a.Ask(ctx, "Fix the build.")
+//	a.Answer(reply.Calls()[0].ID, "exit status 1")
+//	reply, err = a.Send(ctx)
+//
+// It shares no code with the proxy or the simulator, and connects only to its BaseURL.
+package agent
+
+import (
+	"encoding/json"
+	"maps"
+	"net/http"
+	"slices"
+	"time"
+)
+
+// Dialect names one of the three APIs.
+type Dialect string
+
+// The dialects. Responses requests have store:false and carry the full history.
+const (
+	Messages  Dialect = "messages"
+	Chat      Dialect = "chat"
+	Responses Dialect = "responses"
+)
+
+// Habit is a set of ways in which a client departs from a tidy one. Combine them with |.
+type Habit uint
+
+// Tidy is the absence of habits: the client marks its system prompt and its last block, keeps its head fixed, and
+// appends facts to the conversation as reminders.
+const Tidy Habit = 0
+
+// The habits.
+const (
+	// NoMarkers leaves out cache markers, breakpoints and the cache key.
+	NoMarkers Habit = 1 << iota
+	// Clock opens the system prompt with the time of the request.
+	Clock
+	// ShuffledTools sends the tools in a new order on every request.
+	ShuffledTools
+	// FactsInHead puts the facts in the system prompt, and the agents in a tool's description.
+	FactsInHead
+	// DropsUnknown keeps only a reply's text, thinking and calls.
+	DropsUnknown
+	// Reserializes keeps a call's arguments as an equal JSON value with other bytes.
+	Reserializes
+	// StringContent sends a lone text block as a string, except while it holds a marker.
+	StringContent
+	// TemporaryTail ends each request with a message that is not kept, after the last marker.
+	TemporaryTail
+	// TopLevelMarker uses top-level cache_control in place of a marker on the last block.
+	TopLevelMarker
+	// LongTTL asks for the one-hour cache on Messages.
+	LongTTL
+	// Instructions sends the system prompt as instructions on Responses, in place of a developer item.
+	Instructions
+	// SystemReminders appends facts as system or developer messages, which not every model accepts.
+	SystemReminders
+	// DropBlock asks Messages to drop thinking that is bound to another prefix. It needs [Agent.Thinking].
+	DropBlock
+	// NoRecovery returns a thinking-binding 400 as an error, where a client would strip its thinking and retry.
+	NoRecovery
+)
+
+// Tool is a function that the client offers.
+type Tool struct {
+	Name, Description string
+	// Schema is sent byte for byte. It defaults to an object with no properties.
+	Schema json.RawMessage
+	// Deferred sets defer_loading, on Messages.
+	Deferred bool
+}
+
+// Agent is one conversation of one client. Any field may be changed between requests. It is not safe for
+// concurrent use; [Agent.Clone] gives an independent one.
+type Agent struct {
+	// BaseURL is the server's root, without /v1.
+	BaseURL string
+	Dialect Dialect
+	Model   string
+	// Key is the API key. It defaults to "test-key".
+	Key string
+	// Header is added to every request.
+	Header http.Header
+	// HTTP defaults to http.DefaultClient.
+	HTTP   *http.Client
+	Stream bool
+	// Thinking asks for adaptive thinking on Messages and for encrypted reasoning on Responses.
+	Thinking bool
+	// CacheKey is sent as prompt_cache_key on Chat and Responses. Breakpoints marks the end of the system prompt
+	// there, which only GPT-5.6 and later accept.
+	CacheKey    string
+	Breakpoints bool
+	// Extra holds further top-level fields, such as tool_choice. They replace the client's own of the same name.
+	Extra map[string]any
+
+	Shape Shape
+	// Habits add to those that come with the Shape.
+	Habits Habit
+	// Session is the conversation's id, for the shapes that send one.
+	Session string
+	// Now is the client's clock. It defaults to time.Now.
+	Now func() time.Time
+	// Seed decides the orders of [ShuffledTools].
+	Seed uint64
+
+	// System holds the rules. The Shape adds the facts.
+	System  string
+	Tools   []Tool
+	Facts   Facts
+	History []Message
+
+	requests uint64    // rendered so far
+	sentAt   time.Time // of the last one
+}
+
+// Clone returns a fork: an agent with the same history that shares nothing changeable with this one, except the
+// values in Extra.
+func (a *Agent) Clone() *Agent {
+	c := *a
+	c.Header = a.Header.Clone()
+	c.Extra = maps.Clone(a.Extra)
+	c.Tools = slices.Clone(a.Tools)
+	c.Facts = a.Facts.clone()
+	c.History = slices.Clone(a.History)
+	for i := range c.History {
+		c.History[i].Blocks = slices.Clone(c.History[i].Blocks)
+	}
+	return &c
+}
+
+// Say adds text from the user, after any results in the open user message.
+func (a *Agent) Say(text string) {
+	if layout := a.Shape.style().userStamp; layout != "" {
+		text = a.now().Format(layout) + text
+	}
+	a.Add(Block{Kind: Text, Text: text})
+}
+
+// Answer adds the result of a call.
+func (a *Agent) Answer(callID, content string) {
+	a.Add(Block{Kind: Result, ID: callID, Text: content})
+}
+
+// Add adds blocks to the last message if it is the user's, and otherwise starts a user message with them.
+func (a *Agent) Add(blocks ...Block) { a.extend(User, blocks) }
+
+func (a *Agent) extend(role Role, blocks []Block) {
+	if len(blocks) == 0 {
+		return
+	}
+	if n := len(a.History); n == 0 || a.History[n-1].Role != role {
+		a.History = append(a.History, Message{Role: role})
+	}
+	last := &a.History[len(a.History)-1]
+	last.Blocks = append(last.Blocks, blocks...)
+}
+
+// StripThinking removes all thinking from the history for good, and reports whether there was any.
+func (a *Agent) StripThinking() bool {
+	found := false
+	for i := range a.History {
+		m := &a.History[i]
+		kept := slices.DeleteFunc(slices.Clone(m.Blocks), func(b Block) bool { return b.Kind == Thinking })
+		found = found || len(kept) < len(m.Blocks)
+		m.Blocks = kept
+	}
+	return found
+}
+
+func (a *Agent) has(h Habit) bool { return (a.Habits|a.Shape.style().habits)&h != 0 }
+
+func (a *Agent) now() time.Time {
+	if a.Now == nil {
+		return time.Now()
+	}
+	return a.Now()
+}

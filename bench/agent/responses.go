@@ -1,0 +1,155 @@
+package agent
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/tidwall/gjson"
+)
+
+func (a *Agent) responsesRequest(p prompt) object {
+	body := object{{"model", a.Model}, {"store", false}}
+	if a.Thinking {
+		body = body.with("include", list{"reasoning.encrypted_content"})
+	}
+	var input list
+	switch {
+	case len(p.tools) == 0:
+	case a.toolsInInput():
+		// Later changes are in the history, so the first item keeps the tools that it began with.
+		tools := p.tools
+		if i := slices.IndexFunc(p.messages, func(m Message) bool { return m.told != nil }); i >= 0 {
+			tools = p.messages[i].told.tools
+		}
+		input = append(input, additionalTools(tools))
+	default:
+		body = body.with("tools", responsesTools(p.tools))
+	}
+	switch {
+	case len(p.system) == 0:
+	case a.has(Instructions):
+		body = body.with("instructions", p.systemText())
+	default:
+		input = append(input, responsesMessage("developer", a.openAISystem(p, "input_text")))
+	}
+	for _, m := range p.messages {
+		input = append(input, a.responsesItems(m)...)
+	}
+	return body.with("input", input)
+}
+
+func responsesTools(tools []Tool) list {
+	rendered := make(list, len(tools))
+	for i, t := range tools {
+		rendered[i] = object{{"type", "function"}, {"name", t.Name}, {"description", t.Description},
+			{"parameters", t.Schema}, {"strict", false}}
+	}
+	return rendered
+}
+
+func additionalTools(tools []Tool) object {
+	return object{{"type", "additional_tools"}, {"role", "developer"}, {"tools", list{
+		object{{"type", "namespace"}, {"name", "workspace"}, {"description", "Tools for the user's workspace."},
+			{"tools", responsesTools(tools)}},
+	}}}
+}
+
+func responsesMessage(role string, content any) object {
+	return object{{"type", "message"}, {"role", role}, {"content", content}}
+}
+
+func (a *Agent) responsesItems(m Message) list {
+	var items list
+	var parts []Block
+	for _, b := range m.Blocks {
+		switch {
+		case b.Kind == Result:
+			items = append(items, rawOr(b, object{{"type", "function_call_output"}, {"call_id", b.ID}, {"output", b.Text}}))
+		case b.Kind == Call:
+			items = append(items, rawOr(b, object{{"type", "function_call"}, {"call_id", b.ID}, {"name", b.Name},
+				{"arguments", cmp.Or(b.Args, "{}")}}))
+		case m.Role == Assistant:
+			items = append(items, rawOr(b, responsesMessage("assistant", list{object{{"type", "output_text"}, {"text", b.Text}}})))
+		case m.Role == Operator && b.Kind == Other:
+			items = append(items, b.Raw)
+		default:
+			parts = append(parts, b)
+		}
+	}
+	if len(parts) == 0 {
+		return items
+	}
+	role := "user"
+	if m.Role == Operator {
+		role = "developer"
+	}
+	return append(items, responsesMessage(role, a.content(parts, false, func(b Block) any {
+		return rawOr(b, object{{"type", "input_text"}, {"text", b.Text}})
+	})))
+}
+
+// responsesReader builds a Reply from a Responses body or stream.
+type responsesReader struct {
+	reply Reply
+	ended bool
+}
+
+func (r *responsesReader) result() (Reply, bool) { return r.reply, r.ended }
+
+func (r *responsesReader) body(response gjson.Result) {
+	r.envelope(response)
+	for _, item := range response.Get("output").Array() {
+		r.add(item)
+	}
+}
+
+func (r *responsesReader) envelope(response gjson.Result) {
+	r.reply.ID, r.reply.Stop = response.Get("id").Str, response.Get("status").Str
+	r.reply.Usage = openAIUsage(response.Get("usage"), "input_tokens", "output_tokens")
+}
+
+func (r *responsesReader) add(item gjson.Result) {
+	b := Block{Kind: Other, Raw: json.RawMessage(item.Raw)}
+	texts := func(path string) (text string) {
+		for _, part := range item.Get(path).Array() {
+			text += part.Get("text").Str
+		}
+		return text
+	}
+	switch item.Get("type").Str {
+	case "message":
+		b.Kind, b.Text = Text, texts("content")
+	case "reasoning":
+		b.Kind, b.Text = Thinking, texts("summary")
+	case "function_call":
+		b.Kind, b.ID, b.Name, b.Args = Call, item.Get("call_id").Str, item.Get("name").Str, item.Get("arguments").Str
+	}
+	r.reply.Blocks = append(r.reply.Blocks, b)
+}
+
+func (r *responsesReader) event(e gjson.Result) error {
+	switch kind := e.Get("type").Str; kind {
+	case "response.created":
+		if r.reply.ID != "" {
+			return fmt.Errorf("a second %s", kind)
+		}
+		r.reply.ID = e.Get("response.id").Str
+	case "response.output_item.done":
+		if index := e.Get("output_index"); int(index.Int()) != len(r.reply.Blocks) {
+			return fmt.Errorf("item %s is out of order", index.Raw)
+		}
+		r.add(e.Get("item"))
+	case "response.failed":
+		return errors.New("the response failed: " + e.Get("response.error").Raw)
+	case "response.completed", "response.incomplete":
+		if n := int(e.Get("response.output.#").Int()); n != len(r.reply.Blocks) {
+			return fmt.Errorf("%s holds %d items, but %d were streamed", kind, n, len(r.reply.Blocks))
+		}
+		r.envelope(e.Get("response"))
+		r.ended = true
+	}
+	return nil
+}
