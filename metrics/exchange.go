@@ -1,0 +1,98 @@
+package metrics
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/thermos-proxy/thermos/internal/conv"
+)
+
+// Endpoint is the kind of work that a request asked for.
+type Endpoint uint8
+
+// The endpoints. Only generations and compactions are billed.
+const (
+	Other Endpoint = iota
+	Generation
+	TokenCount
+	Compaction
+)
+
+func (e Endpoint) String() string {
+	return [...]string{"other", "generation", "token_count", "compaction"}[e]
+}
+
+func (e Endpoint) billed() bool { return e == Generation || e == Compaction }
+
+// Exchange is one finished request. [Recorder.Observe] keeps it and all that it
+// points to, Header aside, so none of that may change or be recycled afterwards.
+type Exchange struct {
+	// Start is when the request arrived, by the proxy's clock.
+	Start time.Time
+	// Overhead is the time that thermos spent before forwarding, Held aside.
+	// FirstByte runs from Start to the first byte of the reply, or is zero if
+	// none came, and Duration to the last.
+	Overhead, FirstByte, Duration time.Duration
+	// Held is the time spent waiting for another request to write a shared cold head.
+	Held time.Duration
+
+	// Upstream is the upstream's name in the settings, and Profile its profile.
+	Upstream, Profile string
+	Dialect           conv.Dialect
+	Endpoint          Endpoint
+	Model             string
+	Abilities         conv.Abilities
+	// Status is what the client was answered: 499 if it left before any answer.
+	Status int
+	// Interrupted means that the reply ended early, through either side.
+	Interrupted bool
+
+	// Header is the client's request header. It is read only during Observe, for labels.
+	Header http.Header
+	// Credential is a hash of the client's key. It is kept in memory only.
+	Credential conv.Hash
+	// Conversation is the same for every request of one conversation. Turn
+	// identifies this request, and Parent is the Turn that it continues, or zero
+	// for a first request. All are zero where the ledger knows nothing.
+	Conversation, Turn, Parent conv.Hash
+
+	// Client is the request as the client sent it, or nil if it was not parsed.
+	Client *conv.View
+	// Rounds are the requests made upstream. All but the last are hidden rounds.
+	Rounds []Round
+	// Would is what rewriting would have sent, with its markers, in observe mode.
+	// Set it on every request in that mode, to &Client.Prompt where nothing would change.
+	Would *conv.Prompt
+
+	// Epoch is the reason why an epoch began with this request, from a small
+	// fixed set and free of prompt text, or empty.
+	Epoch string
+	// Deferred is the number of the client's tools that thermos kept out of the
+	// head, and Loaded the number that the model loaded during this request.
+	Deferred, Loaded int
+	// Cuts counts the results first cut in this request, and ReadBacks the reads of cut results.
+	Cuts, ReadBacks int
+	// DroppedReasoning counts the reasoning blocks that the provider says it dropped.
+	DroppedReasoning int
+	// DropBlock means that the provider was asked to drop reasoning that no longer matches.
+	DropBlock bool
+	// LedgerFault means that the ledger could not be read or written.
+	LedgerFault bool
+	// StagePanic names the stage that panicked, or is empty.
+	StagePanic string
+
+	// Renewal marks a request of thermos's own that keeps a cache warm. Its other
+	// fields are those of the request that it renews, but for the times and usage.
+	Renewal bool
+	// WarmWouldSave is the USD, net of renewals, that keeping warm would have
+	// saved over the pause before this request. It may be negative.
+	WarmWouldSave float64
+}
+
+// Round is one request made upstream.
+type Round struct {
+	// Sent is the prompt with its markers, or nil if it went as the client sent
+	// it. The client's request-level marker and cache settings still apply to it.
+	Sent  *conv.Prompt
+	Usage conv.Usage
+}
