@@ -50,7 +50,7 @@ type Block struct {
 	Marker   Marker
 	// Sum identifies the content, whatever its markers and JSON spelling.
 	Sum Hash
-	// Size is the content's length in bytes.
+	// Size is the content's length in bytes. For media it is that of a text that costs about as much.
 	Size int
 	// Raw is the block's JSON. It is nil for one that thermos made or changed.
 	Raw []byte
@@ -112,8 +112,11 @@ func (b *Block) Text() string {
 
 // Key identifies the block as an anchor. A result keeps its key when the client prunes it.
 func (b *Block) Key() Hash {
-	if b.Kind == Result {
+	switch b.Kind {
+	case Result:
 		return SumStrings("result", b.ID)
+	case Call:
+		return SumStrings("call", b.ID).Then(b.Sum)
 	}
 	return b.Sum
 }

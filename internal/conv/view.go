@@ -96,17 +96,19 @@ type Message struct {
 	Instructions bool
 	// Fleeting marks a message that the provider stops showing after this turn.
 	Fleeting bool
+	// Marked means a cache marker on the message itself, which some gateways take.
+	Marked bool
 	// Layout belongs to the package that parsed the message.
 	Layout any
 }
 
 // With returns a message like m that holds blocks instead of its own.
 func (m *Message) With(blocks []*Block) *Message {
-	origin := m
-	if m.Raw == nil {
-		origin = m.Origin
+	changed := *m
+	if changed.Blocks = blocks; m.Raw != nil {
+		changed.Raw, changed.Origin = nil, m
 	}
-	return &Message{Role: m.Role, Blocks: blocks, Key: m.Key, Origin: origin, Instructions: m.Instructions, Fleeting: m.Fleeting}
+	return &changed
 }
 
 // Position is a block's place in a list of messages.

@@ -1,0 +1,196 @@
+package wire
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/thermos-proxy/thermos/internal/conv"
+)
+
+// blockLayout is where a block's JSON holds what thermos may change.
+type blockLayout struct {
+	slot slotKind
+	// bare is text that came as a string and not as a list of blocks.
+	bare bool
+	// body is the text of a text block or the content of a result.
+	body   span
+	marker span
+}
+
+// mediaSize is the length of a text that costs about what a picture does.
+const mediaSize = 6000
+
+// parseContent reads a string or a list of blocks. Only a message's own content may hold results.
+func parseContent(d conv.Dialect, value []byte, outermost bool) []*conv.Block {
+	if isString(value) && len(value) > len(`""`) {
+		return []*conv.Block{bareText(value, contentSlot)}
+	}
+	var blocks []*conv.Block
+	for raw := range elements(value) {
+		blocks = append(blocks, parseBlock(d, parseObject(raw), outermost))
+	}
+	return blocks
+}
+
+func bareText(literal []byte, slot slotKind) *conv.Block {
+	return withText(&conv.Block{Raw: literal, Layout: &blockLayout{slot: slot, bare: true}}, literal)
+}
+
+func withText(b *conv.Block, literal []byte) *conv.Block {
+	text := literal[1 : len(literal)-1]
+	if bytes.IndexByte(text, '\\') >= 0 {
+		text, _ = jsontext.AppendUnquote(make([]byte, 0, len(text)), literal) // Lone surrogates are replaced.
+	}
+	b.Kind, b.Literal, b.Sum, b.Size = conv.Text, conv.Literal{literal}, conv.Sum(text), len(text)
+	b.Markable = len(bytes.TrimSpace(text)) > 0
+	return b
+}
+
+func parseBlock(d conv.Dialect, o object, outermost bool) *conv.Block {
+	var b *conv.Block
+	switch kind := o.text("type"); kind {
+	case "text", "input_text", "output_text":
+		if !isString(o.get("text")) {
+			break
+		}
+		b = withText(newBlock(o, contentSlot), o.get("text"))
+		b.Layout.(*blockLayout).body = o.field("text").value
+	case "thinking", "redacted_thinking":
+		b = opaque(conv.Reasoning, o.text("signature")+o.text("data"), o, contentSlot)
+	case "tool_use":
+		b = call(o, o.text("id"), o.text("name"), o.get("input"), contentSlot)
+		caller := o.child("caller").text("type")
+		b.Markable, b.Open = true, caller != "" && caller != "direct"
+	case "tool_result":
+		if outermost {
+			b = parseResult(d, o, "tool_use_id", "content", contentSlot)
+		}
+	case "server_tool_use", "mcp_tool_use":
+		b = opaque(conv.Other, o.text("id"), o, contentSlot)
+		b.Open = true
+	case "image", "document", "image_url", "input_audio", "file", "input_image", "input_file":
+		b = opaque(conv.Media, "", o, contentSlot)
+		if b.Markable = true; kind != "document" || o.child("source").text("type") != "text" {
+			b.Size = mediaSize
+		}
+	case "tool_reference":
+		b = opaque(conv.Reference, "", o, contentSlot)
+		b.Name = o.text("tool_name")
+	case "tool_addition", "tool_removal":
+		b = parseToolChange(kind, o)
+	}
+	if b == nil {
+		b = opaque(conv.Other, o.text("tool_use_id"), o, contentSlot)
+	}
+	return b
+}
+
+func parseToolChange(kind string, o object) *conv.Block {
+	b, tool := opaque(conv.Addition, "", o, contentSlot), o.child("tool")
+	if b.Name = tool.text("name"); kind == "tool_removal" {
+		b.Kind = conv.Removal
+	}
+	if definition := tool.get("definition"); len(definition) > 0 && definition[0] == '{' {
+		b.Tools = []*conv.Tool{parseTool(conv.Messages, definition)}
+	}
+	return b
+}
+
+func newBlock(o object, slot slotKind) *conv.Block {
+	layout := &blockLayout{slot: slot}
+	b := &conv.Block{Raw: o.raw, Layout: layout}
+	// A marker on a message that is its one block is the message's.
+	if slot != wholeSlot {
+		b.Marker, layout.marker = findMarker(o)
+	}
+	return b
+}
+
+// opaque reads a block whose content thermos never changes.
+func opaque(kind conv.Kind, id string, o object, slot slotKind) *conv.Block {
+	b := newBlock(o, slot)
+	content := without(o.raw, b.Layout.(*blockLayout).marker)
+	b.Kind, b.ID, b.Size = kind, id, len(content)
+	if kind == conv.Reasoning && id != "" {
+		content = []byte(id)
+	}
+	b.Sum = conv.Sum(content)
+	return b
+}
+
+func call(o object, id, name string, arguments []byte, slot slotKind) *conv.Block {
+	b := newBlock(o, slot)
+	b.Kind, b.ID, b.Name, b.Literal = conv.Call, id, name, conv.Literal{arguments}
+	if isString(arguments) {
+		arguments = []byte(unquote(arguments))
+	}
+	b.Sum, b.Size = SumCall(conv.ToolCall{Name: name, Arguments: arguments}), len(name)+len(arguments)
+	return b
+}
+
+// SumCall returns the Sum that a call's block has when a client sends it back, however it spells the arguments.
+func SumCall(c conv.ToolCall) conv.Hash {
+	arguments := bytes.TrimSpace(c.Arguments)
+	if len(arguments) == 0 {
+		arguments = []byte("{}")
+	}
+	return conv.SumText(c.Name).Then(conv.Sum(canonical(arguments)))
+}
+
+func parseResult(d conv.Dialect, o object, idName, bodyName string, slot slotKind) *conv.Block {
+	b := newBlock(o, slot)
+	b.Kind, b.ID, b.Failed = conv.Result, o.text(idName), o.is("is_error")
+	b.Parts = parseContent(d, o.get(bodyName), false)
+	b.Layout.(*blockLayout).body = o.field(bodyName).value
+	b.Sum, b.Size = conv.SumResult(b.ID, b.Parts)
+	// Outside Messages a result's marker goes on its last part.
+	b.Markable = d == conv.Messages || len(b.Parts) > 0 && b.Parts[len(b.Parts)-1].Markable
+	return b
+}
+
+// findMarker returns an object's cache marker and the bytes to cut to remove it.
+func findMarker(o object) (conv.Marker, span) {
+	for _, f := range o.fields {
+		if f.name != "cache_control" && f.name != "prompt_cache_breakpoint" {
+			continue
+		}
+		if value := f.value.of(o.raw); value[0] == '{' {
+			return conv.Marker{Set: true, TTL: markerTTL(value), Raw: span{f.start, f.value.to}.of(o.raw)}, f.whole
+		}
+		// A null marker is none, but must make way for one.
+		return conv.Marker{}, f.whole
+	}
+	return conv.Marker{}, span{}
+}
+
+func markerTTL(marker []byte) time.Duration {
+	ttl, _ := time.ParseDuration(parseObject(marker).text("ttl")) // No TTL is zero, the default.
+	return ttl
+}
+
+// markerMember spells a marker.
+func markerMember(m conv.Marker, style conv.MarkerStyle) []byte {
+	if m.Raw != nil {
+		return m.Raw
+	}
+	member := `"cache_control":{"type":"ephemeral"`
+	if style == conv.Breakpoint {
+		member = `"prompt_cache_breakpoint":{"mode":"explicit"`
+	}
+	if m.TTL > 0 {
+		ttl := strings.TrimSuffix(m.TTL.String(), "0s")
+		member += `,"ttl":"` + strings.Replace(ttl, "h0m", "h", 1) + `"`
+	}
+	return []byte(member + "}")
+}
+
+func without(raw []byte, s span) []byte {
+	if !s.present() {
+		return raw
+	}
+	return slices.Concat(raw[:s.from], raw[s.to:])
+}

@@ -1,0 +1,206 @@
+package wire
+
+import (
+	"slices"
+
+	"github.com/thermos-proxy/thermos/internal/conv"
+)
+
+// This file spells the messages and blocks that thermos makes itself.
+
+func (w *writer) newMessage(m *conv.Message) {
+	if m.Role == conv.ToolOutput || w.dialect == conv.Responses && len(m.Blocks) > 0 && m.Blocks[0].Kind == conv.Addition {
+		w.block(m.Blocks[0])
+		return
+	}
+	w.text("{")
+	if w.dialect == conv.Responses {
+		w.text(`"type":"message",`)
+	}
+	if w.text(`"role":"`); m.Role == conv.Operator {
+		w.text(vocabularyOf(w.dialect).operatorRole)
+	} else {
+		w.text("user")
+	}
+	w.text(`","content":`)
+	w.content(m.Blocks)
+	w.text("}")
+}
+
+func (w *writer) newBlock(b *conv.Block) {
+	marker, parts := w.placeMarker(b)
+	switch b.Kind {
+	case conv.Result:
+		w.newResult(b, parts)
+	case conv.Reference:
+		w.text(`{"type":"tool_reference","tool_name":`)
+		w.quoted(b.Name)
+	case conv.Addition:
+		w.newAddition(b)
+	case conv.Removal:
+		w.changesTools = true
+		w.text(`{"type":"tool_removal","tool":{"type":"tool_reference","name":`)
+		w.quoted(b.Name)
+		w.text("}")
+	default:
+		w.text(`{"type":"`)
+		w.text(vocabularyOf(w.dialect).textType)
+		w.text(`","text":`)
+		w.bytes(b.Literal...)
+	}
+	w.closeMarked(marker)
+}
+
+func (w *writer) newResult(b *conv.Block, parts []*conv.Block) {
+	opening, body := `{"type":"tool_result","tool_use_id":`, `,"content":`
+	switch w.dialect {
+	case conv.Chat:
+		opening = `{"role":"tool","tool_call_id":`
+	case conv.Responses:
+		opening, body = `{"type":"function_call_output","call_id":`, `,"output":`
+	}
+	w.text(opening)
+	w.quoted(b.ID)
+	if b.Failed && w.dialect == conv.Messages {
+		w.text(`,"is_error":true`)
+	}
+	w.text(body)
+	w.content(parts)
+}
+
+func (w *writer) newAddition(b *conv.Block) {
+	if w.dialect == conv.Responses {
+		w.text(`{"type":"additional_tools","role":"developer","tools":`)
+		list(w, b.Tools, w.tool)
+		return
+	}
+	w.changesTools = true
+	w.text(`{"type":"tool_addition","tool":{"type":"tool_definition","definition":`)
+	w.tool(b.Tools[0])
+	w.text("}")
+}
+
+// ToolChange returns the operator's message that adds and removes tools from its place on.
+func ToolChange(d conv.Dialect, added []*conv.Tool, removed []string) *conv.Message {
+	m := &conv.Message{Role: conv.Operator}
+	for _, name := range removed {
+		m.Blocks = append(m.Blocks, &conv.Block{Kind: conv.Removal, Name: name, Sum: conv.SumStrings("removal", name), Size: len(name)})
+	}
+	perBlock := 1
+	if d == conv.Responses {
+		perBlock = max(len(added), 1)
+	}
+	for tools := range slices.Chunk(added, perBlock) {
+		b := &conv.Block{Kind: conv.Addition, Tools: tools, Size: conv.ToolBytes(tools)}
+		for _, t := range tools {
+			b.Sum = b.Sum.Then(t.Spelling)
+		}
+		m.Blocks = append(m.Blocks, b)
+	}
+	return m
+}
+
+// Answer is thermos's result for one hidden call.
+type Answer struct {
+	CallID string
+	Text   *conv.Block
+	Failed bool
+	// Loads are definitions to load in the provider's own way. Text is then shown only where it may stand beside them.
+	Loads []*conv.Tool
+}
+
+// Answers is how a dialect carries the answers to one round.
+type Answers struct {
+	// Results go directly after the calls, and Later after all the results of that turn.
+	Results, Later []*conv.Message
+	// Deferred must be among the request's deferred tools from then on.
+	Deferred []*conv.Tool
+}
+
+// Spell arranges the answers to one round.
+func Spell(d conv.Dialect, answers []Answer) Answers {
+	var out Answers
+	var results []*conv.Block
+	var loads []*conv.Tool
+	for _, a := range answers {
+		parts := []*conv.Block{a.Text}
+		if loads = append(loads, a.Loads...); len(a.Loads) > 0 && d == conv.Messages {
+			parts = references(a.Loads)
+		}
+		result := &conv.Block{Kind: conv.Result, ID: a.CallID, Failed: a.Failed, Markable: true}
+		results = append(results, result.WithParts(parts))
+	}
+	if d == conv.Messages {
+		for _, t := range loads {
+			t = t.Derive()
+			t.Deferred = true
+			out.Deferred = append(out.Deferred, t)
+		}
+		if len(results) > 0 {
+			out.Results = []*conv.Message{{Role: conv.User, Blocks: results}}
+		}
+		return out
+	}
+	for _, result := range results {
+		out.Results = append(out.Results, &conv.Message{Role: conv.ToolOutput, Blocks: []*conv.Block{result}})
+	}
+	if len(loads) > 0 {
+		out.Later = []*conv.Message{ToolChange(d, loads, nil)}
+	}
+	return out
+}
+
+func references(tools []*conv.Tool) []*conv.Block {
+	blocks := make([]*conv.Block, len(tools))
+	for i, t := range tools {
+		blocks[i] = &conv.Block{Kind: conv.Reference, Name: t.Name, Sum: t.Spelling, Size: t.Size}
+	}
+	return blocks
+}
+
+// Placeholder returns the deferred tools that a request must carry from its
+// start for a later load to leave its prefix alone: the first deferred tool
+// is reported to add to the provider's own preamble.
+func Placeholder(d conv.Dialect, name string) []*conv.Tool {
+	if d != conv.Messages {
+		return nil
+	}
+	t := conv.NewTool(name, "Never call this.", `{"type":"object"}`)
+	t.Deferred = true
+	return []*conv.Tool{t}
+}
+
+// OneReply joins two parts of a reply: what thermos recorded, and what the
+// client holds beyond that, which goes before the recorded calls.
+func OneReply(d conv.Dialect, recorded, extra []*conv.Message) []*conv.Message {
+	if len(recorded) == 0 || len(extra) == 0 {
+		return append(recorded, extra...)
+	}
+	isCall := func(b *conv.Block) bool { return b.Kind == conv.Call }
+	if d == conv.Responses {
+		at := slices.IndexFunc(recorded, func(m *conv.Message) bool { return slices.ContainsFunc(m.Blocks, isCall) })
+		if at < 0 {
+			at = len(recorded)
+		}
+		return slices.Insert(recorded, at, extra...)
+	}
+	blocks := slices.Clone(recorded[0].Blocks)
+	at := slices.IndexFunc(blocks, isCall)
+	if at < 0 {
+		at = len(blocks)
+	}
+	for _, m := range extra {
+		blocks = slices.Insert(blocks, at, m.Blocks...)
+		at += len(m.Blocks)
+	}
+	return []*conv.Message{recorded[0].With(blocks)}
+}
+
+// Beside reports whether text can be a block of its own beside b in a user's
+// message. Where it cannot, it has to join b's own text.
+func Beside(d conv.Dialect, a conv.Abilities, m *conv.Message, b *conv.Block) bool {
+	if m.Role == conv.ToolOutput {
+		return false
+	}
+	return d == conv.Messages || a.Markers != conv.NoMarkers || b.Kind != conv.Text
+}

@@ -1,0 +1,69 @@
+package wire
+
+import (
+	"strconv"
+
+	"github.com/thermos-proxy/thermos/internal/conv"
+)
+
+// param returns a top-level member's JSON, or nil if it is absent or null.
+func (r *Request) param(name string) []byte {
+	if m := r.member(name); m != nil && string(m.value) != "null" {
+		return m.value
+	}
+	return nil
+}
+
+// readParams reads the settings beside the prompt that bear on what thermos may do.
+func (r *Request) readParams() {
+	r.Model = unquote(r.param("model"))
+	r.Stream = string(r.param("stream")) == "true"
+	r.CacheKey = unquote(r.param("prompt_cache_key"))
+	r.ExplicitOnly = parseObject(r.param("prompt_cache_options")).text("mode") == "explicit"
+	r.ChoseBinding = parseObject(r.param("thinking")).get("block_binding") != nil
+	if control := r.param("cache_control"); control != nil {
+		r.AutoMarker = conv.Marker{Set: true, TTL: markerTTL(control)}
+	}
+	choices, _ := strconv.Atoi(string(r.param("n")))
+	r.ManyChoices = choices > 1
+	r.readToolChoice(r.param("tool_choice"))
+
+	r.Stored = r.Dialect == conv.Responses && string(r.param("store")) != "false"
+	r.HeldHistory = string(r.param("background")) == "true"
+	// A stored prompt and the first form of function calling hide part of the head too.
+	for _, name := range [...]string{"thread", "conversation", "previous_response_id", "prompt", "functions"} {
+		r.HeldHistory = r.HeldHistory || r.param(name) != nil
+	}
+
+	var settings []byte
+	for _, name := range [...]string{"thinking", "output_config", "speed", "reasoning", "reasoning_effort", "text", "response_format", "verbosity", "parallel_tool_calls"} {
+		settings = append(append(settings, r.param(name)...), 0)
+	}
+	if r.Dialect == conv.Messages {
+		settings = append(settings, r.param("tool_choice")...)
+	}
+	r.Params = conv.Sum(settings)
+}
+
+func (r *Request) readToolChoice(raw []byte) {
+	choice := parseObject(raw)
+	name := func(o object) {
+		for _, n := range [...]string{o.text("name"), o.child("function").text("name"), o.child("custom").text("name")} {
+			if n != "" {
+				r.Chosen = append(r.Chosen, n)
+			}
+		}
+	}
+	name(choice)
+	r.Forced = len(r.Chosen) > 0 || unquote(raw) == "required" || choice.text("type") == "any"
+	for _, allowed := range [...]object{choice, choice.child("allowed_tools")} {
+		for tool := range elements(allowed.get("tools")) {
+			name(parseObject(tool))
+		}
+	}
+}
+
+// AsksUsage reports whether the client asked for usage on a stream that omits it by default.
+func (r *Request) AsksUsage() bool {
+	return parseObject(r.param("stream_options")).is("include_usage")
+}

@@ -1,0 +1,142 @@
+// Package wire reads and writes the requests of the three dialects. It is the
+// only package that knows their JSON; its reply package does the same for replies.
+//
+// A request is parsed into spans over the client's own bytes, and written back
+// as a list of those spans with thermos's changes between them. Nothing is
+// ever re-marshalled.
+package wire
+
+import (
+	"bytes"
+	"errors"
+	"hash/maphash"
+	"sync/atomic"
+
+	"github.com/thermos-proxy/thermos/internal/conv"
+	"github.com/thermos-proxy/thermos/internal/memo"
+)
+
+// ErrUnreadable means that a body is not a request that thermos can safely change.
+var ErrUnreadable = errors.New("the body is not a JSON request of this API")
+
+// Parser parses requests. It remembers the messages and tools that it has
+// seen and which followed which, so that the part of a request that repeats
+// an earlier one costs a comparison of bytes. It is safe for concurrent use.
+type Parser struct {
+	seed maphash.Seed
+	seen *memo.Cache[uint64, *element]
+}
+
+// NewParser returns a parser that remembers about budget bytes.
+func NewParser(budget int) *Parser {
+	return &Parser{seed: maphash.MakeSeed(), seen: memo.New[uint64, *element](budget)}
+}
+
+// shape is what a value is parsed as.
+type shape uint8
+
+const (
+	messageShape shape = iota
+	toolShape
+	systemShape
+	instructionsShape
+	// openingShape is no value: it is the place before a list's first element.
+	openingShape
+)
+
+// class keeps equal bytes apart when they are read in different ways.
+type class struct {
+	dialect conv.Dialect
+	shape   shape
+}
+
+// element is one parsed value, with a copy of its bytes.
+type element struct {
+	class   class
+	raw     []byte
+	message *conv.Message
+	tool    *conv.Tool
+	// next is the key of the element that followed this one last time. It is a
+	// key and not a pointer so that it keeps nothing alive.
+	next atomic.Uint64
+}
+
+// parsedOverhead is about what a parsed element takes beside its bytes, and
+// blockOverhead what each of its blocks does.
+const parsedOverhead, blockOverhead = 400, 400
+
+func (p *Parser) key(c class, raw []byte) uint64 {
+	return maphash.Bytes(p.seed, raw) + uint64(c.dialect)<<8 + uint64(c.shape)
+}
+
+// opening returns the element that stands before the values that start as rest does.
+func (p *Parser) opening(c class, rest []byte) *element {
+	const telling = 512
+	key := p.key(class{c.dialect, openingShape}, rest[:min(len(rest), telling)])
+	e, ok := p.seen.Get(key)
+	if !ok {
+		e = &element{class: class{c.dialect, openingShape}}
+		p.seen.Put(key, e, parsedOverhead)
+	}
+	return e
+}
+
+// after parses the value that rest starts with, expecting the one that followed previous before.
+func (p *Parser) after(previous *element, c class, rest []byte) (*element, error) {
+	// An object, an array or a string ends itself, so a prefix is the whole value.
+	if e, ok := p.seen.Get(previous.next.Load()); ok && e.class == c && bytes.HasPrefix(rest, e.raw) {
+		return e, nil
+	}
+	end := valueEnd(rest, 0)
+	if end <= 0 {
+		return nil, ErrUnreadable
+	}
+	e, key, err := p.element(c, rest[:end])
+	previous.next.Store(key)
+	return e, err
+}
+
+func (p *Parser) element(c class, raw []byte) (*element, uint64, error) {
+	key := p.key(c, raw)
+	if e, ok := p.seen.Get(key); ok && e.class == c && bytes.Equal(e.raw, raw) {
+		return e, key, nil
+	}
+	if !valid(raw) {
+		return nil, 0, ErrUnreadable
+	}
+	e := &element{class: c, raw: bytes.Clone(raw)}
+	switch {
+	case c.shape == toolShape && raw[0] == '{':
+		e.tool = parseTool(c.dialect, e.raw)
+	case c.shape == messageShape && raw[0] == '{':
+		e.message = parseMessage(c.dialect, e.raw)
+	case c.shape == systemShape && isArray(raw), c.shape >= systemShape && isString(raw):
+		e.message = parseSystemField(c.dialect, e.raw, c.shape == instructionsShape)
+	default:
+		return nil, 0, ErrUnreadable
+	}
+	cost := len(raw) + parsedOverhead
+	if e.message != nil {
+		cost += blockOverhead * len(e.message.Blocks)
+	}
+	p.seen.Put(key, e, cost)
+	return e, key, nil
+}
+
+// Message parses one message or item that was recorded as JSON.
+func (p *Parser) Message(d conv.Dialect, raw []byte) (*conv.Message, error) {
+	e, _, err := p.element(class{d, messageShape}, bytes.TrimSpace(raw))
+	if err != nil {
+		return nil, err
+	}
+	return e.message, nil
+}
+
+// Tool parses one definition that was recorded as JSON.
+func (p *Parser) Tool(d conv.Dialect, raw []byte) (*conv.Tool, error) {
+	e, _, err := p.element(class{d, toolShape}, raw)
+	if err != nil {
+		return nil, err
+	}
+	return e.tool, nil
+}

@@ -1,0 +1,208 @@
+package wire
+
+import (
+	"bytes"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/thermos-proxy/thermos/internal/conv"
+)
+
+// Changes are what thermos sends in place of the client's request.
+type Changes struct {
+	// Prompt replaces the client's. Whatever it shares with the client's keeps its bytes.
+	Prompt *conv.Prompt
+	// Style spells the markers that thermos added.
+	Style conv.MarkerStyle
+	// CacheKey is added as the cache routing key.
+	CacheKey string
+	// AskUsage asks a stream to report its usage.
+	AskUsage bool
+	// DropBlock asks for reasoning that no longer matches its prefix to be dropped.
+	DropBlock bool
+}
+
+// Rendered is a request ready to send.
+type Rendered struct {
+	// Segments are the body, in order. They must not be written to.
+	Segments [][]byte
+	// Changed is false when the body is the client's, byte for byte.
+	Changed bool
+	betas   []string
+}
+
+// Header returns the client's header with whatever the changes need.
+func (r Rendered) Header(client http.Header) http.Header {
+	sent := strings.Join(client.Values("Anthropic-Beta"), ",")
+	needed := sent
+	for _, beta := range r.betas {
+		if !strings.Contains(sent, beta) {
+			needed += "," + beta
+		}
+	}
+	if needed == sent {
+		return client
+	}
+	header := client.Clone()
+	header.Set("Anthropic-Beta", strings.TrimPrefix(needed, ","))
+	return header
+}
+
+const (
+	inlineToolsBeta    = "inline-tools-2026-09-15"
+	bindingControlBeta = "thinking-binding-controls-2026-08-01"
+)
+
+// ChangesToolsFreely reports whether adding a tool by message leaves the
+// request's betas, and so the provider's own preamble, as they are.
+func ChangesToolsFreely(d conv.Dialect, h http.Header) bool {
+	return d != conv.Messages || strings.Contains(strings.Join(h.Values("Anthropic-Beta"), ","), inlineToolsBeta)
+}
+
+// CanDropBlock reports whether Changes.DropBlock is valid for this request.
+func (r *Request) CanDropBlock() bool {
+	mode := parseObject(r.param("thinking")).text("type")
+	return r.Dialect == conv.Messages && !r.ChoseBinding && mode != "disabled" && mode != "between_tools"
+}
+
+// override writes a member's new value. A nil write removes the member.
+type override struct {
+	name  string
+	write func()
+}
+
+// Render writes the request with changes.
+func (r *Request) Render(c Changes) Rendered {
+	w := &writer{dialect: r.Dialect, style: c.Style, segments: make([][]byte, 0, 2*(len(r.History)+len(r.Tools))+64)}
+	var out Rendered
+	var overrides []override
+	if c.Prompt != nil {
+		overrides = r.promptOverrides(w, c.Prompt)
+	}
+	set := func(name string, value []byte) {
+		overrides = append(overrides, override{name, func() { w.bytes(value) }})
+	}
+	if c.CacheKey != "" {
+		set("prompt_cache_key", conv.Quote(c.CacheKey)[0])
+	}
+	if c.AskUsage {
+		set("stream_options", withMember(r.param("stream_options"), "include_usage", []byte("true")))
+	}
+	if c.DropBlock && r.CanDropBlock() {
+		thinking := r.param("thinking")
+		if thinking == nil {
+			thinking = []byte(`{"type":"adaptive"}`)
+		}
+		set("thinking", withMember(thinking, "block_binding", []byte(`{"prefix_mismatch_behavior":"drop_block"}`)))
+		out.betas = append(out.betas, bindingControlBeta)
+	}
+	out.Changed = len(overrides) > 0
+	r.writeMembers(w, overrides)
+	if out.Segments = w.segments; w.changesTools {
+		out.betas = append(out.betas, inlineToolsBeta)
+	}
+	return out
+}
+
+func (r *Request) writeMembers(w *writer, overrides []override) {
+	opened := false
+	open := func(lead []byte) {
+		// The first member left after a removal takes over the opening brace.
+		if !opened && lead[skipSpace(lead, 0)] == ',' {
+			w.text("{")
+			lead = lead[skipSpace(lead, 0)+1:]
+		}
+		w.bytes(lead)
+		opened = true
+	}
+	for _, m := range r.members {
+		i := slices.IndexFunc(overrides, func(o override) bool { return o.name == m.name })
+		switch {
+		case i < 0:
+			open(m.lead)
+			m.write(w)
+		case overrides[i].write != nil:
+			open(m.lead)
+			overrides[i].write()
+		}
+	}
+	for _, o := range overrides {
+		if o.write != nil && r.member(o.name) == nil {
+			open([]byte(`,"` + o.name + `":`))
+			o.write()
+		}
+	}
+	if !opened {
+		w.text("{")
+	}
+	w.bytes(r.tail)
+}
+
+func (m *member) write(w *writer) {
+	if m.value != nil {
+		w.bytes(m.value)
+		return
+	}
+	for i, e := range m.elements {
+		w.bytes(m.gaps[i], e.raw)
+	}
+	w.bytes(m.gaps[len(m.elements)])
+}
+
+// promptOverrides lists the members in which p differs from the client's prompt.
+func (r *Request) promptOverrides(w *writer, p *conv.Prompt) []override {
+	var overrides []override
+	if !slices.Equal(p.Tools, r.Tools) || !slices.Equal(p.Deferred, r.Deferred) {
+		overrides = append(overrides, override{"tools", func() { list(w, slices.Concat(p.Tools, p.Deferred), w.tool) }})
+	}
+	words := vocabularyOf(r.Dialect)
+	field, opening := r.splitSystem(p.System)
+	clientField, clientOpening := r.splitSystem(r.System)
+	switch {
+	case field == clientField:
+	case r.Attribution != nil:
+		blocks := []*conv.Block{r.Attribution}
+		if field != nil {
+			blocks = append(blocks, field.Blocks...)
+		}
+		overrides = append(overrides, override{words.system, func() { list(w, blocks, w.block) }})
+	case field == nil || len(field.Blocks) == 0:
+		overrides = append(overrides, override{words.system, nil})
+	case field.Raw != nil:
+		overrides = append(overrides, override{words.system, func() { w.bytes(field.Raw) }})
+	default:
+		overrides = append(overrides, override{words.system, func() { w.content(field.Blocks) }})
+	}
+	if !slices.Equal(opening, clientOpening) || !slices.Equal(p.History, r.History) {
+		overrides = append(overrides, override{words.history, func() { list(w, slices.Concat(opening, p.History), w.message) }})
+	}
+	return overrides
+}
+
+// splitSystem separates the message that is a member of the request from those that open the history.
+func (r *Request) splitSystem(system []*conv.Message) (field *conv.Message, opening []*conv.Message) {
+	if len(system) > 0 && (r.Dialect == conv.Messages || system[0].Instructions) {
+		return system[0], system[1:]
+	}
+	return nil, system
+}
+
+// EncodeHead returns tools and a system prompt as a request of their own, without markers, for Parse to read back.
+func EncodeHead(d conv.Dialect, tools []*conv.Tool, system []*conv.Message) []byte {
+	head := &conv.Prompt{}
+	for _, t := range tools {
+		head.Tools = append(head.Tools, &conv.Tool{Raw: EncodeTool(d, t)})
+	}
+	for _, m := range system {
+		blocks := slices.Clone(m.Blocks)
+		for i, b := range blocks {
+			if b.Marker.Set {
+				blocks[i] = b.WithMarker(conv.Marker{})
+			}
+		}
+		head.System = append(head.System, m.With(blocks))
+	}
+	empty := &Request{View: conv.View{Dialect: d}, members: []member{{lead: []byte(`{"model":`), value: []byte(`""`), name: "model"}}, tail: []byte("}")}
+	return bytes.Join(empty.Render(Changes{Prompt: head}).Segments, nil)
+}

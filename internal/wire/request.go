@@ -1,0 +1,203 @@
+package wire
+
+import (
+	"bytes"
+	"slices"
+
+	"github.com/thermos-proxy/thermos/internal/conv"
+)
+
+// Request is a parsed request. It owns its bytes, never changes, and can be
+// rendered again, exactly as it came or with changes.
+type Request struct {
+	conv.View
+	members []member
+	// tail is what follows the last member's value.
+	tail []byte
+}
+
+// member is one top-level member of the body.
+type member struct {
+	name string
+	// lead runs from the end of the previous value to the start of this one.
+	lead []byte
+	// value is the member's JSON, unless it is a list of parsed elements.
+	value    []byte
+	elements []*element
+	// gaps are the brackets, commas and spaces around the elements.
+	gaps [][]byte
+}
+
+// maxMembers is far more than any API defines, and keeps the search for repeated names cheap.
+const maxMembers = 256
+
+// vocabulary is the words in which the dialects differ.
+type vocabulary struct {
+	history, system, textType, operatorRole string
+}
+
+func vocabularyOf(d conv.Dialect) vocabulary {
+	switch d {
+	case conv.Messages:
+		return vocabulary{"messages", "system", "text", "system"}
+	case conv.Chat:
+		return vocabulary{"messages", "", "text", "system"}
+	default:
+		return vocabulary{"input", "instructions", "input_text", "developer"}
+	}
+}
+
+// Parse reads a request body. It keeps no reference to body.
+func (p *Parser) Parse(d conv.Dialect, body []byte) (*Request, error) {
+	r := &Request{View: conv.View{Dialect: d, Size: len(body)}, members: make([]member, 0, 12)}
+	end, separator := 0, byte('{')
+	for {
+		i := skipSpace(body, end)
+		if i < len(body) && body[i] == '}' && separator == ',' && skipSpace(body, i+1) == len(body) {
+			break
+		}
+		if i == len(body) || body[i] != separator || len(r.members) == maxMembers {
+			return nil, ErrUnreadable
+		}
+		m, next, err := p.parseMember(d, body, end, skipSpace(body, i+1))
+		if err != nil || r.member(m.name) != nil {
+			return nil, ErrUnreadable
+		}
+		r.members, end, separator = append(r.members, m), next, ','
+	}
+	r.tail = bytes.Clone(body[end:])
+	if err := p.readPrompt(r); err != nil {
+		return nil, err
+	}
+	r.readParams()
+	return r, nil
+}
+
+// parseMember reads the member whose name starts at i, and returns where its value ends.
+func (p *Parser) parseMember(d conv.Dialect, body []byte, lead, i int) (member, int, error) {
+	if !isString(body[i:]) {
+		return member{}, 0, ErrUnreadable
+	}
+	nameEnd := stringEnd(body, i)
+	if nameEnd < 0 || !valid(body[i:nameEnd]) {
+		return member{}, 0, ErrUnreadable
+	}
+	colon := skipSpace(body, nameEnd)
+	if colon == len(body) || body[colon] != ':' {
+		return member{}, 0, ErrUnreadable
+	}
+	from := skipSpace(body, colon+1)
+	m := member{lead: bytes.Clone(body[lead:from])}
+	m.name = unquote(m.lead[i-lead : nameEnd-lead])
+
+	words, rest := vocabularyOf(d), body[from:]
+	var size int
+	var err error
+	switch {
+	case m.name == words.history && isArray(rest):
+		size, err = p.parseList(&m, class{d, messageShape}, rest)
+	case m.name == "tools" && isArray(rest):
+		size, err = p.parseList(&m, class{d, toolShape}, rest)
+	case m.name == words.system && words.system != "" && (isArray(rest) || isString(rest)):
+		c := class{d, systemShape}
+		if d == conv.Responses {
+			c.shape = instructionsShape
+		}
+		var e *element
+		if e, err = p.after(p.opening(c, rest), c, rest); err == nil {
+			m.elements, m.gaps, size = []*element{e}, [][]byte{nil, nil}, len(e.raw)
+		}
+	default:
+		if size = valueEnd(rest, 0); size <= 0 || !valid(rest[:size]) {
+			return member{}, 0, ErrUnreadable
+		}
+		m.value = bytes.Clone(rest[:size])
+	}
+	return m, from + size, err
+}
+
+// parseList reads the array that data starts with, and returns its length.
+func (p *Parser) parseList(m *member, c class, data []byte) (int, error) {
+	previous := p.opening(c, data)
+	var gap []byte
+	for end := 0; ; {
+		i := skipSpace(data, max(end, 1))
+		if i == len(data) {
+			return 0, ErrUnreadable
+		}
+		if data[i] == ']' {
+			m.gaps = append(m.gaps, bytes.Clone(data[end:i+1]))
+			return i + 1, nil
+		}
+		if end > 0 {
+			if data[i] != ',' {
+				return 0, ErrUnreadable
+			}
+			i = skipSpace(data, i+1)
+		}
+		if !bytes.Equal(gap, data[end:i]) {
+			gap = bytes.Clone(data[end:i])
+		}
+		e, err := p.after(previous, c, data[i:])
+		if err != nil {
+			return 0, err
+		}
+		m.elements, m.gaps = append(m.elements, e), append(m.gaps, gap)
+		previous, end = e, i+len(e.raw)
+	}
+}
+
+func (r *Request) member(name string) *member {
+	for i := range r.members {
+		if r.members[i].name == name {
+			return &r.members[i]
+		}
+	}
+	return nil
+}
+
+// readPrompt sorts the parsed elements into tools, system prompt and history.
+func (p *Parser) readPrompt(r *Request) error {
+	words := vocabularyOf(r.Dialect)
+	if m := r.member("tools"); m != nil {
+		r.Tools = make([]*conv.Tool, 0, len(m.elements))
+		for _, e := range m.elements {
+			if e.tool.Deferred {
+				r.Deferred = append(r.Deferred, e.tool)
+			} else {
+				r.Tools = append(r.Tools, e.tool)
+			}
+		}
+	}
+	if m := r.member(words.system); m != nil && len(m.elements) == 1 {
+		system := m.elements[0].message
+		if len(system.Blocks) > 0 && isAttribution(system.Blocks[0]) && r.Dialect == conv.Messages {
+			r.Attribution, system = system.Blocks[0], system.With(system.Blocks[1:])
+		}
+		r.System = append(r.System, system)
+	}
+	m := r.member(words.history)
+	switch {
+	case m == nil:
+		return nil
+	case r.Dialect == conv.Responses && isString(m.value):
+		message, err := p.Message(r.Dialect, slices.Concat([]byte(`{"type":"message","role":"user","content":`), m.value, []byte(`}`)))
+		r.History = []*conv.Message{message}
+		return err
+	case m.value != nil:
+		return ErrUnreadable
+	}
+	r.History = make([]*conv.Message, 0, len(m.elements))
+	for _, e := range m.elements {
+		if e.message.Role == conv.Operator && len(r.History) == 0 && r.Dialect != conv.Messages {
+			r.System = append(r.System, e.message)
+		} else {
+			r.History = append(r.History, e.message)
+		}
+	}
+	return nil
+}
+
+func isAttribution(b *conv.Block) bool {
+	return b.Kind == conv.Text && bytes.HasPrefix(b.Literal[0], []byte(`"x-anthropic-billing-header:`))
+}

@@ -1,0 +1,184 @@
+package wire
+
+import (
+	"bytes"
+	"iter"
+	"unsafe"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/thermos-proxy/thermos/internal/conv"
+)
+
+// span is a range of bytes. The zero value is none.
+type span struct{ from, to int }
+
+func (s span) of(data []byte) []byte { return data[s.from:s.to:s.to] }
+func (s span) present() bool         { return s.to > 0 }
+
+func skipSpace(data []byte, i int) int {
+	for i < len(data) && (data[i] == ' ' || data[i] == '\n' || data[i] == '\t' || data[i] == '\r') {
+		i++
+	}
+	return i
+}
+
+// stringEnd returns the end of the string that opens at i, or -1.
+func stringEnd(data []byte, i int) int {
+	for i++; ; i++ {
+		n := bytes.IndexByte(data[i:], '"')
+		if n < 0 {
+			return -1
+		}
+		i += n
+		escapes := 0
+		for data[i-1-escapes] == '\\' {
+			escapes++
+		}
+		if escapes%2 == 0 {
+			return i + 1
+		}
+	}
+}
+
+// valueEnd returns the end of the value that starts at i, or -1. It finds
+// bounds only, several times faster than a validating scan, and never recurses.
+func valueEnd(data []byte, i int) int {
+	for depth := 0; i < len(data); i++ {
+		switch data[i] {
+		case '"':
+			end := stringEnd(data, i)
+			if end < 0 || depth == 0 {
+				return end
+			}
+			i = end - 1
+		case '{', '[':
+			depth++
+		case '}', ']':
+			if depth == 0 {
+				return i
+			}
+			if depth--; depth == 0 {
+				return i + 1
+			}
+		case ',', ' ', '\n', '\t', '\r':
+			if depth == 0 {
+				return i
+			}
+		}
+	}
+	return -1
+}
+
+// valid reports whether data is one JSON value with no repeated name. Lone
+// surrogates pass: they are the provider's to refuse.
+func valid(data []byte) bool {
+	return jsontext.Value(data).IsValid(jsontext.AllowInvalidUTF8(true))
+}
+
+// field is one member of an object.
+type field struct {
+	name  string
+	value span
+	// whole covers the member and one neighbouring comma: cutting it out leaves valid JSON.
+	whole span
+	// start is where the name begins.
+	start int
+}
+
+// object is a validated JSON object with its members found.
+type object struct {
+	raw    []byte
+	fields []field
+}
+
+// parseObject finds the members of validated JSON. Any other value has none.
+func parseObject(raw []byte) object {
+	o := object{raw: raw}
+	if len(raw) == 0 || raw[0] != '{' {
+		return o
+	}
+	o.fields = make([]field, 0, 4)
+	previous := 0
+	for i := skipSpace(raw, 1); raw[i] == '"'; {
+		nameEnd := stringEnd(raw, i)
+		from := skipSpace(raw, skipSpace(raw, nameEnd)+1)
+		to := valueEnd(raw, from)
+		next := skipSpace(raw, to)
+		if raw[next] == ',' {
+			next = skipSpace(raw, next+1)
+		}
+		whole := span{previous, to}
+		if previous == 0 {
+			whole = span{i, next}
+		}
+		o.fields = append(o.fields, field{unquote(raw[i:nameEnd]), span{from, to}, whole, i})
+		previous, i = to, next
+	}
+	return o
+}
+
+func (o object) field(name string) field {
+	for _, f := range o.fields {
+		if f.name == name {
+			return f
+		}
+	}
+	return field{}
+}
+
+// get returns a member's JSON, or nil if it is absent or null.
+func (o object) get(name string) []byte {
+	if raw := o.field(name).value.of(o.raw); len(raw) > 0 && raw[0] != 'n' {
+		return raw
+	}
+	return nil
+}
+
+func (o object) text(name string) string  { return unquote(o.get(name)) }
+func (o object) is(name string) bool      { return string(o.get(name)) == "true" }
+func (o object) child(name string) object { return parseObject(o.get(name)) }
+func isString(raw []byte) bool            { return len(raw) > 0 && raw[0] == '"' }
+func isArray(raw []byte) bool             { return len(raw) > 0 && raw[0] == '[' }
+
+// elements yields the elements of a validated JSON array. Any other value has none.
+func elements(raw []byte) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		if !isArray(raw) {
+			return
+		}
+		for i := skipSpace(raw, 1); raw[i] != ']'; {
+			end := valueEnd(raw, i)
+			if !yield(raw[i:end:end]) {
+				return
+			}
+			if i = skipSpace(raw, end); raw[i] == ',' {
+				i = skipSpace(raw, i+1)
+			}
+		}
+	}
+}
+
+// unquote returns the text of a JSON string, or "" for any other value. The
+// text may share raw's bytes, which must never change.
+func unquote(raw []byte) string {
+	if !isString(raw) {
+		return ""
+	}
+	if bytes.IndexByte(raw, '\\') < 0 {
+		return asString(raw[1 : len(raw)-1])
+	}
+	return conv.Literal{raw}.String()
+}
+
+// asString views bytes that never change as a string.
+func asString(data []byte) string { return unsafe.String(unsafe.SliceData(data), len(data)) }
+
+// canonical returns one spelling for all equal JSON values, and anything else as it is.
+func canonical(raw []byte) []byte {
+	value := jsontext.Value(bytes.Clone(raw))
+	if value.Canonicalize(jsontext.AllowInvalidUTF8(true), jsontext.CanonicalizeRawInts(false)) != nil {
+		return raw
+	}
+	return value
+}
