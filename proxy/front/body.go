@@ -1,0 +1,146 @@
+package front
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math/bits"
+	"net/http"
+	"os"
+	"sync"
+	"time"
+)
+
+const (
+	smallestBuffer = 4 << 10
+	// progressBytes is how much of a body earns a client another timeout. Were
+	// one byte enough, a trickle could hold the budget for ever.
+	progressBytes = 64 << 10
+)
+
+// buffers recycles memory in sizes that are powers of two.
+type buffers [bits.UintSize]sync.Pool
+
+// get returns a buffer of at least size bytes.
+func (b *buffers) get(size int) *[]byte {
+	class := bits.Len(uint(max(size, smallestBuffer) - 1))
+	if buffer, ok := b[class].Get().(*[]byte); ok {
+		return buffer
+	}
+	return new(make([]byte, 1<<class))
+}
+
+func (b *buffers) put(buffer *[]byte) {
+	if buffer != nil {
+		b[bits.Len(uint(len(*buffer)-1))].Put(buffer)
+	}
+}
+
+// refusal is a reply that the server gives by itself.
+type refusal struct {
+	status int
+	cause  string
+}
+
+// readBody reads a body of the declared length, or of any if that is negative.
+// It is valid until releaseBody.
+func (e *exchange) readBody(from io.Reader, declared int) ([]byte, *refusal) {
+	limit := int(e.server.options.MaxBody)
+	if declared > limit {
+		return nil, tooLarge(limit)
+	}
+	size, room, renewAt := 0, 0, 0
+	for size != declared {
+		if size == limit {
+			return e.endAtLimit(from, size)
+		}
+		if size == room {
+			if room = declared; declared < 0 {
+				room = min(max(2*size, smallestBuffer), limit)
+			}
+			if refused := e.grow(size, room); refused != nil {
+				return nil, refused
+			}
+			renewAt = size
+		}
+		if size >= renewAt {
+			_ = e.conn.SetReadDeadline(time.Now().Add(e.conn.timeout))
+			renewAt = size + progressBytes
+		}
+		n, err := from.Read((*e.buffer)[size:room])
+		size += n
+		if errors.Is(err, io.EOF) && size >= declared {
+			break
+		}
+		if err != nil {
+			return nil, unreadable(err)
+		}
+	}
+	return (*e.buffer)[:size:size], nil
+}
+
+// endAtLimit accepts a chunked body that has filled the limit if it ends there.
+func (e *exchange) endAtLimit(from io.Reader, size int) ([]byte, *refusal) {
+	_, err := io.ReadFull(from, make([]byte, 1))
+	switch {
+	case err == nil:
+		return nil, tooLarge(size)
+	case errors.Is(err, io.EOF):
+		return (*e.buffer)[:size:size], nil
+	default:
+		return nil, unreadable(err)
+	}
+}
+
+// grow takes room from the budget, and then moves the first size bytes to a buffer that large.
+func (e *exchange) grow(size, room int) *refusal {
+	if !e.reserve(int64(room) - e.reserved) {
+		return &refusal{http.StatusServiceUnavailable, fmt.Sprintf(
+			"thermos is busy: the requests in flight fill its budget of %s; retry shortly", sizeText(e.server.options.BodyBudget))}
+	}
+	larger := e.server.buffers.get(room)
+	if size > 0 {
+		copy(*larger, (*e.buffer)[:size])
+	}
+	e.releaseBody()
+	e.buffer = larger
+	return nil
+}
+
+func (e *exchange) reserve(more int64) bool {
+	if budget := e.server.budget; !budget.TryAcquire(more) {
+		wait, cancel := context.WithTimeout(e.ctx, e.server.options.BudgetWait)
+		defer cancel()
+		if budget.Acquire(wait, more) != nil {
+			return false
+		}
+	}
+	e.reserved += more
+	return true
+}
+
+func (e *exchange) releaseBody() {
+	e.server.buffers.put(e.buffer)
+	e.buffer = nil
+}
+
+func tooLarge(limit int) *refusal {
+	return &refusal{http.StatusRequestEntityTooLarge, "the request body is larger than thermos's limit of " + sizeText(int64(limit))}
+}
+
+// unreadable never quotes err, which may quote the request.
+func unreadable(err error) *refusal {
+	var timeout interface{ Timeout() bool }
+	if errors.Is(err, os.ErrDeadlineExceeded) || errors.As(err, &timeout) && timeout.Timeout() {
+		return &refusal{http.StatusRequestTimeout, "the request arrived too slowly"}
+	}
+	return &refusal{http.StatusBadRequest, "the request is not complete and well-formed HTTP/1.1"}
+}
+
+func sizeText(n int64) string {
+	if n%(1<<20) == 0 {
+		return fmt.Sprintf("%d MB", n>>20)
+	}
+	return fmt.Sprintf("%d bytes", n)
+}

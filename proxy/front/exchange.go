@@ -1,0 +1,151 @@
+package front
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"runtime"
+	"runtime/debug"
+	"strings"
+
+	"github.com/valyala/fasthttp"
+
+	"github.com/thermos-proxy/thermos/proxy/internal/hop"
+)
+
+// exchange is one request and its reply, with all that they hold.
+type exchange struct {
+	server *Server
+	conn   *conn
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+
+	buffer   *[]byte
+	reserved int64
+	relay    relay
+}
+
+func (s *Server) begin(fast *fasthttp.RequestCtx) *exchange {
+	e := &exchange{server: s, conn: fast.Conn().(*conn)}
+	e.ctx, e.cancel = context.WithCancelCause(s.root)
+	e.conn.exchange = e
+	return e
+}
+
+// end frees what the exchange holds, whether or not the reply was sent.
+func (e *exchange) end() {
+	_ = e.relay.Close()
+	e.cancel(nil)
+	e.releaseBody()
+	e.server.budget.Release(e.reserved)
+}
+
+func (s *Server) handle(fast *fasthttp.RequestCtx) {
+	e := s.begin(fast)
+	request := newRequest(&fast.Request.Header)
+	if stream, length := fast.RequestBodyStream(), fast.Request.Header.ContentLength(); stream != nil && length != 0 {
+		var refused *refusal
+		if request.Body, refused = e.readBody(stream, length); refused != nil {
+			e.turnAway(fast, request, refused)
+			return
+		}
+	}
+	e.conn.watch(e.cancel)
+	var response *Response
+	_ = s.guard(func() error {
+		response = e.serve(request)
+		return nil
+	})
+	e.releaseBody()
+	if response == nil {
+		response = s.refuse(request, &refusal{http.StatusInternalServerError, "thermos failed on this request; its log says where"})
+	}
+	e.respond(fast, response)
+}
+
+func (e *exchange) serve(request *Request) *Response {
+	s := e.server
+	if path, _, _ := strings.Cut(request.URI, "?"); s.options.Local != nil && s.options.IsLocal(path) {
+		return e.serveLocal(request)
+	}
+	return s.handler.Serve(e.ctx, request)
+}
+
+// handleUnreadable answers a request that fasthttp could not read.
+func (s *Server) handleUnreadable(fast *fasthttp.RequestCtx, err error) {
+	refused := unreadable(err)
+	if _, ok := errors.AsType[*fasthttp.ErrSmallBuffer](err); ok {
+		refused = &refusal{http.StatusRequestHeaderFieldsTooLarge, "the request's headers are larger than thermos's limit of " + sizeText(maxHeaderBytes)}
+	}
+	s.begin(fast).turnAway(fast, newRequest(&fast.Request.Header), refused)
+}
+
+// turnAway refuses a request that has not been read to its end.
+func (e *exchange) turnAway(fast *fasthttp.RequestCtx, request *Request, refused *refusal) {
+	e.conn.unread = true
+	e.respond(fast, e.server.refuse(request, refused))
+	if refused.status == http.StatusServiceUnavailable {
+		fast.Response.Header.Set("Retry-After", "1")
+	}
+	fast.SetConnectionClose()
+}
+
+func (s *Server) refuse(request *Request, refused *refusal) (response *Response) {
+	request.Body = nil
+	_ = s.guard(func() error {
+		response = s.handler.Refuse(request, refused.status, refused.cause)
+		return nil
+	})
+	if response == nil {
+		return &Response{Status: refused.status, Body: []byte(refused.cause)}
+	}
+	return response
+}
+
+var errPanic = errors.New("panic")
+
+// guard turns a panic in the handler's code into an error.
+func (s *Server) guard(call func() error) (err error) {
+	defer func() {
+		value := recover()
+		if value == nil {
+			return
+		}
+		// Only the runtime's own messages are sure to hold no key or prompt.
+		what := fmt.Sprintf("%T", value)
+		if fault, ok := value.(runtime.Error); ok {
+			what = fault.Error()
+		}
+		s.options.Logger.Error("panic while serving a request", "panic", what, "stack", string(debug.Stack()))
+		err = errPanic
+	}()
+	return call()
+}
+
+func newRequest(from *fasthttp.RequestHeader) *Request {
+	const usual = 24
+	header, values := make(http.Header, usual), make([]string, 0, usual)
+	// All would join repeated headers that fasthttp knows, and rewrite cookies.
+	for key, value := range from.AllInOrder() {
+		name := http.CanonicalHeaderKey(string(key))
+		if earlier, repeated := header[name]; repeated {
+			header[name] = append(earlier, string(value))
+			continue
+		}
+		values = append(values, string(value))
+		header[name] = values[len(values)-1 : len(values) : len(values)]
+	}
+	request := &Request{
+		Method:  string(from.Method()),
+		URI:     string(from.RequestURI()),
+		Host:    string(from.Host()),
+		Header:  header,
+		Upgrade: header.Get("Upgrade"),
+	}
+	hop.Remove(header)
+	delete(header, "Expect")
+	delete(header, "Host")
+	delete(header, "Content-Length")
+	return request
+}

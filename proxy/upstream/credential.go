@@ -1,0 +1,35 @@
+package upstream
+
+import (
+	"net/http"
+	"net/url"
+	"strings"
+)
+
+// Credential returns all that a request presents to say whose it is: its keys,
+// and the organisation, project or account that they are to act for. It is
+// empty when there is none. It holds secrets: hash it, and never log or store it.
+func Credential(h http.Header, uri string) string {
+	var credential strings.Builder
+	add := func(name string, values []string) {
+		for _, value := range values {
+			if value != "" {
+				credential.WriteString(name + ":" + value + "\n")
+			}
+		}
+	}
+	for _, name := range [...]string{
+		"X-Api-Key", "Authorization", "Api-Key", "X-Goog-Api-Key", "Ocp-Apim-Subscription-Key", "Cf-Aig-Authorization",
+		"Openai-Organization", "Openai-Project", "Chatgpt-Account-Id", "Anthropic-Workspace-Id",
+	} {
+		add(name, h[name])
+	}
+	if _, query, _ := strings.Cut(uri, "?"); strings.Contains(query, "key=") {
+		// A malformed parameter is skipped, and the others still count.
+		parameters, _ := url.ParseQuery(query)
+		for _, name := range [...]string{"key", "api-key", "api_key", "subscription-key"} {
+			add(name, parameters[name])
+		}
+	}
+	return credential.String()
+}

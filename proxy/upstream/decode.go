@@ -1,0 +1,144 @@
+package upstream
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/andybalholm/brotli"
+	"github.com/klauspost/compress/flate"
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zlib"
+	"github.com/klauspost/compress/zstd"
+)
+
+// The ways in which decoding fails.
+var (
+	ErrTooLarge = errors.New("the decompressed body is too large")
+	ErrEncoding = errors.New("the body's content encoding cannot be read")
+)
+
+const (
+	// maxCodings bounds the work that one small body can ask for.
+	maxCodings = 2
+	// maxZstdWindow is the most that zstd's own tools decode by default.
+	maxZstdWindow = 128 << 20
+)
+
+// Decode undoes a Content-Encoding: gzip, deflate, zstd, br or none, in which
+// case it returns body itself. It fails with ErrTooLarge as soon as the result
+// passes limit bytes, and with ErrEncoding for an unknown coding or corrupt data.
+func Decode(contentEncoding string, body []byte, limit int) ([]byte, error) {
+	decoders, err := decodersFor(contentEncoding)
+	if err != nil {
+		return nil, err
+	}
+	for _, open := range decoders {
+		decoder := &lazyDecoder{open: open, source: io.NopCloser(bytes.NewReader(body))}
+		body, err = io.ReadAll(io.LimitReader(decoder, int64(limit)+1))
+		_ = decoder.Close()
+		if err != nil {
+			return nil, fmt.Errorf("%w: %w", ErrEncoding, err)
+		}
+		if len(body) > limit {
+			break
+		}
+	}
+	if len(body) > limit {
+		return nil, fmt.Errorf("%w: the limit is %d bytes", ErrTooLarge, limit)
+	}
+	return body, nil
+}
+
+// DecodeStream is Decode for a stream. It reads nothing before the first Read,
+// and yields whatever the sender has flushed without waiting for more. Closing
+// the result closes r. On an error, which is ErrEncoding, r is untouched.
+func DecodeStream(contentEncoding string, r io.ReadCloser) (io.ReadCloser, error) {
+	decoders, err := decodersFor(contentEncoding)
+	if err != nil {
+		return nil, err
+	}
+	for _, open := range decoders {
+		r = &lazyDecoder{open: open, source: r}
+	}
+	return r, nil
+}
+
+type opener func(io.Reader) (io.ReadCloser, error)
+
+// decodersFor lists the decoders in the order in which they apply.
+func decodersFor(contentEncoding string) ([]opener, error) {
+	var decoders []opener
+	for coding := range strings.SplitSeq(contentEncoding, ",") {
+		switch strings.ToLower(strings.TrimSpace(coding)) {
+		case "", "identity":
+		case "gzip", "x-gzip":
+			decoders = append(decoders, openGzip)
+		case "deflate":
+			decoders = append(decoders, openDeflate)
+		case "zstd":
+			decoders = append(decoders, openZstd)
+		case "br":
+			decoders = append(decoders, openBrotli)
+		default:
+			return nil, fmt.Errorf("%w: %.32q is not gzip, deflate, zstd or br", ErrEncoding, coding)
+		}
+	}
+	if len(decoders) > maxCodings {
+		return nil, fmt.Errorf("%w: it has more than %d codings", ErrEncoding, maxCodings)
+	}
+	slices.Reverse(decoders)
+	return decoders, nil
+}
+
+func openGzip(r io.Reader) (io.ReadCloser, error) { return gzip.NewReader(r) }
+
+func openBrotli(r io.Reader) (io.ReadCloser, error) { return io.NopCloser(brotli.NewReader(r)), nil }
+
+// openDeflate reads zlib, as the standard asks, or the bare deflate that some servers send under that name.
+func openDeflate(r io.Reader) (io.ReadCloser, error) {
+	buffered := bufio.NewReader(r)
+	if head, _ := buffered.Peek(2); len(head) == 2 && head[0]&0x0f == 8 && (uint(head[0])<<8|uint(head[1]))%31 == 0 {
+		return zlib.NewReader(buffered)
+	}
+	return flate.NewReader(buffered), nil
+}
+
+func openZstd(r io.Reader) (io.ReadCloser, error) {
+	// With more concurrency the decoder reads ahead, on goroutines of its own.
+	decoder, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(maxZstdWindow))
+	if err != nil {
+		return nil, err
+	}
+	return decoder.IOReadCloser(), nil
+}
+
+// lazyDecoder opens its decoder on the first Read, since opening waits for a header.
+type lazyDecoder struct {
+	open    opener
+	source  io.ReadCloser
+	decoder io.ReadCloser
+	err     error
+}
+
+func (d *lazyDecoder) Read(p []byte) (int, error) {
+	if d.decoder == nil && d.err == nil {
+		d.decoder, d.err = d.open(d.source)
+	}
+	if d.err != nil {
+		return 0, d.err
+	}
+	return d.decoder.Read(p)
+}
+
+func (d *lazyDecoder) Close() error {
+	if d.decoder != nil && d.err == nil {
+		// A decoder's Close only repeats the error of its last Read.
+		_ = d.decoder.Close()
+	}
+	return d.source.Close()
+}

@@ -1,0 +1,171 @@
+// Package upstream decides where a request goes and sends it there. It is the
+// only package that connects to providers, and only to hosts named in the
+// settings. It knows the APIs' paths and headers, and nothing of their JSON.
+package upstream
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/thermos-proxy/thermos/internal/conv"
+)
+
+// Upstream is a provider's server.
+type Upstream struct {
+	Name string
+	// URL is its base URL, with or without the API's version.
+	URL *url.URL
+	// Profile names what it accepts. Empty means that the host decides.
+	Profile string
+	// Verbatim appends the client's path to URL as it is, with no /v1 added or removed.
+	Verbatim bool
+}
+
+// Endpoint is what a request asks for.
+type Endpoint uint8
+
+// The endpoints.
+const (
+	// Other is anything that thermos passes on without reading.
+	Other Endpoint = iota
+	Generate
+	CountTokens
+	Compact
+)
+
+// Route is where a request goes and what it is.
+type Route struct {
+	Upstream *Upstream
+	URL      *url.URL
+	// Dialect is that of the body, or for Other the one whose error shape fits.
+	Dialect  conv.Dialect
+	Endpoint Endpoint
+	// Deployment is Azure's name for the model, where the path holds one.
+	Deployment string
+}
+
+// ErrUnknown means that a path under /to/ names no upstream.
+var ErrUnknown = errors.New("no such upstream")
+
+// Router maps requests to upstreams. It is safe for concurrent use.
+type Router struct {
+	anthropic, openai *Upstream
+	named             map[string]*Upstream
+}
+
+// NewRouter returns a router to the two default upstreams, and to the named ones under /to/NAME.
+func NewRouter(anthropic, openai Upstream, named []Upstream) *Router {
+	r := &Router{anthropic: &anthropic, openai: &openai, named: make(map[string]*Upstream, len(named))}
+	for _, upstream := range named {
+		r.named[upstream.Name] = &upstream
+	}
+	return r
+}
+
+// Route says where a request for the raw target uri goes. Its only error is
+// ErrUnknown, with which the route's Dialect and Endpoint are still set.
+func (r *Router) Route(method, uri string, h http.Header) (Route, error) {
+	path, query, _ := strings.Cut(uri, "?")
+	path = originForm(path)
+	rest, isNamed := strings.CutPrefix(path, "/to/")
+	name := ""
+	if isNamed {
+		name, _, _ = strings.Cut(rest, "/")
+		path = rest[len(name):]
+	}
+
+	var route Route
+	route.Dialect, route.Endpoint = classify(path, h)
+	if method != http.MethodPost {
+		route.Endpoint = Other
+	}
+	switch {
+	case isNamed:
+		if route.Upstream = r.named[name]; route.Upstream == nil {
+			return route, r.unknown(name)
+		}
+	case route.Dialect == conv.Messages:
+		route.Upstream = r.anthropic
+	default:
+		route.Upstream = r.openai
+	}
+	route.URL = route.Upstream.target(path, query, route.Dialect)
+	if _, after, ok := strings.Cut(route.URL.Path, azureDeployments); ok {
+		route.Deployment, _, _ = strings.Cut(after, "/")
+	}
+	return route, nil
+}
+
+func (r *Router) unknown(name string) error {
+	known := "none is configured"
+	if len(r.named) > 0 {
+		known = "the configured ones are " + strings.Join(slices.Sorted(maps.Keys(r.named)), ", ")
+	}
+	return fmt.Errorf("%w as %.64q: %s", ErrUnknown, name, known)
+}
+
+// originForm drops the scheme and host of a target that has them: a request never chooses the host.
+func originForm(target string) string {
+	if strings.HasPrefix(target, "/") {
+		return target
+	}
+	if _, after, absolute := strings.Cut(target, "://"); absolute {
+		_, target, _ = strings.Cut(after, "/")
+	}
+	return "/" + target
+}
+
+// classify goes by the path where only one API has it, and otherwise by the headers.
+func classify(path string, h http.Header) (conv.Dialect, Endpoint) {
+	path = strings.TrimSuffix(path, "/")
+	switch {
+	case path == "/messages", strings.HasSuffix(path, "/v1/messages"):
+		return conv.Messages, Generate
+	case strings.HasSuffix(path, "/messages/count_tokens"):
+		return conv.Messages, CountTokens
+	case strings.HasSuffix(path, "/chat/completions"):
+		return conv.Chat, Generate
+	case strings.HasSuffix(path, "/responses"):
+		return conv.Responses, Generate
+	case strings.HasSuffix(path, "/responses/input_tokens"):
+		return conv.Responses, CountTokens
+	case strings.HasSuffix(path, "/responses/compact"):
+		return conv.Responses, Compact
+	}
+	if dialect, _ := resource(withoutV1(path)); dialect != 0 {
+		return dialect, Other
+	}
+	if path == "/api/hello" || speaksAnthropic(h) {
+		return conv.Messages, Other
+	}
+	return conv.Chat, Other
+}
+
+// resource looks up a path's first segment. It reports whether that lies under
+// an API's /v1, and the dialect if only one provider has it.
+func resource(path string) (dialect conv.Dialect, versioned bool) {
+	switch firstSegment(path) {
+	case "messages", "complete", "organizations":
+		return conv.Messages, true
+	case "responses", "conversations":
+		return conv.Responses, true
+	case "chat", "completions", "embeddings", "moderations", "images", "audio", "videos", "realtime", "batches",
+		"uploads", "assistants", "threads", "vector_stores", "fine_tuning", "evals", "containers", "organization":
+		return conv.Chat, true
+	case "models", "files", "skills", "agents", "sessions", "environments", "vaults":
+		return 0, true
+	case "openai":
+		return conv.Chat, false
+	}
+	return 0, false
+}
+
+func speaksAnthropic(h http.Header) bool {
+	return len(h["Anthropic-Version"])+len(h["Anthropic-Beta"])+len(h["X-Api-Key"]) > 0 ||
+		strings.HasPrefix(h.Get("Authorization"), "Bearer sk-ant-")
+}
