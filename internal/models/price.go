@@ -1,0 +1,118 @@
+package models
+
+import (
+	"errors"
+	"maps"
+
+	"github.com/thermos-proxy/thermos/internal/conv"
+)
+
+// Price is what a model costs, in US dollars per token.
+type Price struct {
+	Input, CacheRead float64
+	// CacheWrite is for the default lifetime and CacheWriteLong for the longer
+	// one. Both replace Input, and equal it where writing costs nothing extra.
+	CacheWrite, CacheWriteLong float64
+	Output                     float64
+	LongContext                LongContext
+
+	tiers, regions map[string]float64
+}
+
+// LongContext is a surcharge on the whole of a request whose prompt, cached
+// tokens included, is longer than Above. The zero value is none.
+type LongContext struct {
+	Above        int     `yaml:"above"`
+	InputFactor  float64 `yaml:"input_factor"`
+	OutputFactor float64 `yaml:"output_factor"`
+}
+
+// Cost is the bill for u in US dollars. A service tier or region that the table
+// does not list is billed at the standard rate.
+func (p Price) Cost(u conv.Usage) float64 {
+	input := float64(u.Input)*p.Input + float64(u.CacheRead)*p.CacheRead +
+		float64(u.CacheWrite)*p.CacheWrite + float64(u.CacheWriteLong)*p.CacheWriteLong
+	output := float64(u.Output) * p.Output
+	if long := p.LongContext; long.Above > 0 && u.Prompt() > long.Above {
+		input, output = input*long.InputFactor, output*long.OutputFactor
+	}
+	return (input + output) * factor(p.tiers, u.Tier) * factor(p.regions, u.Region)
+}
+
+func factor(factors map[string]float64, key string) float64 {
+	if f, ok := factors[key]; ok {
+		return f
+	}
+	return 1
+}
+
+// Rates are a price as providers publish it, in US dollars per million tokens.
+type Rates struct {
+	// Input, CacheRead and Output are required.
+	Input     *float64 `yaml:"input"`
+	CacheRead *float64 `yaml:"cache_read"`
+	Output    *float64 `yaml:"output"`
+	// CacheWrite and CacheWriteLong default to the family's multiples of Input.
+	CacheWrite     *float64 `yaml:"cache_write"`
+	CacheWriteLong *float64 `yaml:"cache_write_long"`
+	// LongContext defaults to the built-in one for the model, if any.
+	LongContext *LongContext `yaml:"long_context"`
+	// Tiers are factors on the whole bill by service tier. They add to the family's.
+	Tiers map[string]float64 `yaml:"tiers"`
+}
+
+func (r *Rates) check() error {
+	if r.Input == nil || r.CacheRead == nil || r.Output == nil {
+		return errors.New("input, cache_read and output are all required")
+	}
+	errs := []error{
+		atLeast("input", r.Input, 0), atLeast("cache_read", r.CacheRead, 0), atLeast("output", r.Output, 0),
+		atLeast("cache_write", r.CacheWrite, 0), atLeast("cache_write_long", r.CacheWriteLong, 0),
+	}
+	if long := r.LongContext; long != nil && *long != (LongContext{}) {
+		errs = append(errs, atLeast("long_context.above", &long.Above, 1),
+			atLeast("long_context.input_factor", &long.InputFactor, 1),
+			atLeast("long_context.output_factor", &long.OutputFactor, 1))
+	}
+	for tier, f := range r.Tiers {
+		errs = append(errs, atLeast("tiers."+tier, &f, 0))
+	}
+	return errors.Join(errs...)
+}
+
+// billingRule says how the rest of a family's bill follows from its rates.
+type billingRule struct {
+	When      condition          `yaml:"when"`
+	Write     *float64           `yaml:"write"`
+	WriteLong *float64           `yaml:"write_long"`
+	Tiers     map[string]float64 `yaml:"tiers"`
+	Regions   map[string]float64 `yaml:"regions"`
+}
+
+// price works out n's price from rates, all multiplied by scale.
+func (t *Table) price(n name, rates *Rates, scale float64) Price {
+	p := Price{tiers: map[string]float64{}, regions: map[string]float64{}}
+	var write, writeLong float64
+	for _, r := range t.builtin.Billing {
+		if r.When.selects(n) {
+			set(&write, r.Write)
+			set(&writeLong, r.WriteLong)
+			maps.Copy(p.tiers, r.Tiers)
+			maps.Copy(p.regions, r.Regions)
+		}
+	}
+	maps.Copy(p.tiers, rates.Tiers)
+	write, writeLong = write**rates.Input, writeLong**rates.Input
+	set(&write, rates.CacheWrite)
+	writeLong = max(write, writeLong)
+	set(&writeLong, rates.CacheWriteLong)
+	if listed := t.prices[n]; listed != nil {
+		set(&p.LongContext, listed.LongContext)
+	}
+	set(&p.LongContext, rates.LongContext)
+
+	scale /= 1e6
+	p.Input, p.CacheRead, p.Output = *rates.Input*scale, *rates.CacheRead*scale, *rates.Output*scale
+	p.CacheWrite, p.CacheWriteLong = write*scale, writeLong*scale
+	return p
+}

@@ -1,0 +1,167 @@
+package models
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/thermos-proxy/thermos/internal/conv"
+)
+
+// Settings change some of [conv.Abilities], whose fields they mirror, and leave the rest.
+// One that a dialect has no means to express does not apply to that dialect.
+type Settings struct {
+	// Markers is none, cache_control or breakpoint.
+	Markers    *string        `yaml:"markers"`
+	MaxMarkers *int           `yaml:"max_markers"`
+	Lookback   *int           `yaml:"lookback"`
+	Automatic  *bool          `yaml:"automatic"`
+	CacheStep  *int           `yaml:"cache_step"`
+	MinTokens  *int           `yaml:"min_tokens"`
+	TTL        *time.Duration `yaml:"ttl"`
+	LongTTL    *time.Duration `yaml:"long_ttl"`
+	// OperatorRole is none, system or developer.
+	OperatorRole     *string `yaml:"operator_role"`
+	BindsReasoning   *bool   `yaml:"binds_reasoning"`
+	DropBlock        *bool   `yaml:"drop_block"`
+	References       *bool   `yaml:"references"`
+	AddTools         *bool   `yaml:"add_tools"`
+	ReviseTools      *bool   `yaml:"revise_tools"`
+	MaxTools         *int    `yaml:"max_tools"`
+	CacheKey         *bool   `yaml:"cache_key"`
+	StreamUsage      *bool   `yaml:"stream_usage"`
+	LateInstructions *bool   `yaml:"late_instructions"`
+	Prewarm          *bool   `yaml:"prewarm"`
+}
+
+func (s *Settings) check() error {
+	return errors.Join(
+		oneOf("markers", s.Markers, "none", "cache_control", "breakpoint"),
+		oneOf("operator_role", s.OperatorRole, "none", "system", "developer"),
+		atLeast("max_markers", s.MaxMarkers, 0),
+		atLeast("lookback", s.Lookback, 1),
+		atLeast("cache_step", s.CacheStep, 0),
+		atLeast("min_tokens", s.MinTokens, 0),
+		atLeast("max_tools", s.MaxTools, 0),
+		atLeast("ttl", s.TTL, time.Second),
+		atLeast("long_ttl", s.LongTTL, 0),
+	)
+}
+
+func (s *Settings) apply(a *conv.Abilities, d conv.Dialect) {
+	if s.Markers != nil {
+		switch {
+		case *s.Markers == "none":
+			a.Markers = conv.NoMarkers
+		case *s.Markers == "cache_control" && d != conv.Responses:
+			a.Markers = conv.CacheControl
+		case *s.Markers == "breakpoint" && d != conv.Messages:
+			a.Markers = conv.Breakpoint
+		}
+	}
+	set(&a.MaxMarkers, s.MaxMarkers)
+	set(&a.Lookback, s.Lookback)
+	set(&a.Automatic, s.Automatic)
+	set(&a.CacheStep, s.CacheStep)
+	set(&a.MinTokens, s.MinTokens)
+	set(&a.TTL, s.TTL)
+	set(&a.LongTTL, s.LongTTL)
+	set(&a.OperatorRole, s.OperatorRole)
+	set(&a.BindsReasoning, s.BindsReasoning)
+	set(&a.DropBlock, s.DropBlock)
+	set(&a.References, s.References)
+	set(&a.AddTools, s.AddTools)
+	if d == conv.Responses {
+		// Both names stand for the additional_tools item.
+		set(&a.AddTools, s.References)
+	}
+	set(&a.ReviseTools, s.ReviseTools)
+	set(&a.MaxTools, s.MaxTools)
+	set(&a.CacheKey, s.CacheKey)
+	set(&a.StreamUsage, s.StreamUsage)
+	set(&a.LateInstructions, s.LateInstructions)
+	set(&a.Prewarm, s.Prewarm)
+}
+
+// expressible returns a without what d has no words for.
+func expressible(a conv.Abilities, d conv.Dialect) conv.Abilities {
+	if a.Markers == conv.NoMarkers {
+		a.MaxMarkers = 0
+	}
+	if a.OperatorRole == "none" {
+		a.OperatorRole = ""
+	}
+	switch d {
+	case conv.Messages:
+		a.CacheKey, a.StreamUsage, a.LateInstructions = false, false, false
+		if a.OperatorRole == "" {
+			// Tool changes travel in system messages.
+			a.AddTools, a.ReviseTools = false, false
+		} else {
+			a.OperatorRole = "system"
+		}
+	case conv.Chat:
+		a.References, a.AddTools, a.ReviseTools = false, false, false
+		a.DropBlock, a.LateInstructions, a.Prewarm = false, false, false
+	case conv.Responses:
+		a.References = a.AddTools
+		a.ReviseTools, a.DropBlock, a.StreamUsage = false, false, false
+	default:
+		return conv.Abilities{}
+	}
+	return a
+}
+
+// rule is settings for the models and dialects that it names.
+type rule struct {
+	When     condition `yaml:"when"`
+	Settings `yaml:",inline"`
+}
+
+// condition selects what meets all of its fields that are set.
+type condition struct {
+	Dialects    []string `yaml:"dialects"`
+	Family      string   `yaml:"family"`
+	Lines       []string `yaml:"lines"`
+	From        version  `yaml:"from"`
+	Unversioned bool     `yaml:"unversioned"`
+}
+
+func (c *condition) selects(n name) bool {
+	line, _, _ := strings.Cut(n.line, "-")
+	return (c.Family == "" || c.Family == n.family) &&
+		(c.Lines == nil || slices.Contains(c.Lines, line)) &&
+		n.version >= c.From && (!c.Unversioned || n.version == 0)
+}
+
+func applyRules(a *conv.Abilities, rules []rule, n name, d conv.Dialect) {
+	for i := range rules {
+		r := &rules[i]
+		if r.When.selects(n) && (r.When.Dialects == nil || slices.Contains(r.When.Dialects, d.String())) {
+			r.apply(a, d)
+		}
+	}
+}
+
+func set[T any](field, value *T) {
+	if value != nil {
+		*field = *value
+	}
+}
+
+func oneOf(key string, value *string, allowed ...string) error {
+	if value == nil || slices.Contains(allowed, *value) {
+		return nil
+	}
+	return fmt.Errorf("%s is %q, but must be one of %s", key, *value, strings.Join(allowed, ", "))
+}
+
+func atLeast[T int | float64 | time.Duration](key string, value *T, least T) error {
+	if value == nil || *value >= least && !math.IsInf(float64(*value), 0) {
+		return nil
+	}
+	return fmt.Errorf("%s is %v, but must be at least %v", key, *value, least)
+}

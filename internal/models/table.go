@@ -1,0 +1,200 @@
+// Package models knows what each provider accepts, how it caches and what it
+// charges. It reads one embedded table and the user's overrides, and touches
+// neither disk nor network.
+package models
+
+import (
+	"bytes"
+	_ "embed"
+	"fmt"
+	"hash/maphash"
+	"maps"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/thermos-proxy/thermos/internal/conv"
+	"github.com/thermos-proxy/thermos/internal/memo"
+)
+
+//go:embed table.yaml
+var tableYAML []byte
+
+// Generic is the profile of an unknown host.
+const Generic = "generic"
+
+// memoBytes is room for a few hundred models: clients choose the names.
+const memoBytes = 1 << 20
+
+// document is the embedded table.
+type document struct {
+	Date     string              `yaml:"date"`
+	Defaults []rule              `yaml:"defaults"`
+	Families []rule              `yaml:"families"`
+	Profiles map[string]*profile `yaml:"profiles"`
+	Billing  []billingRule       `yaml:"billing"`
+	Prices   map[string]*Rates   `yaml:"prices"`
+}
+
+type profile struct {
+	Hosts []string `yaml:"hosts"`
+	// OwnModels means that the server answers to any name with models of its
+	// own, so that a name tells nothing of rules or price.
+	OwnModels   bool     `yaml:"own_models"`
+	PriceFactor *float64 `yaml:"price_factor"`
+	Rules       []rule   `yaml:"rules"`
+}
+
+// Table answers questions about upstreams and models. It is safe for concurrent use.
+type Table struct {
+	builtin  document
+	profiles map[string]*profile
+	hosts    map[string]string
+	prices   map[name]*Rates
+	// spelled holds the user's models by their names in lower case, and named
+	// those of them that stand for every spelling.
+	spelled map[string]*Model
+	named   map[name]*Model
+
+	// answers is keyed by hash so as never to hold on to a request's bytes.
+	answers *memo.Cache[uint64, *answer]
+	seed    maphash.Seed
+}
+
+type question struct{ profile, model string }
+
+type answer struct {
+	question
+	abilities [conv.Responses + 1]conv.Abilities
+	price     Price
+	priced    bool
+}
+
+// Load returns the built-in table with o applied. An error names the wrong entry.
+func Load(o Overrides) (*Table, error) {
+	t := &Table{
+		hosts: map[string]string{}, prices: map[name]*Rates{},
+		spelled: map[string]*Model{}, named: map[name]*Model{},
+		answers: memo.New[uint64, *answer](memoBytes), seed: maphash.MakeSeed(),
+	}
+	decoder := yaml.NewDecoder(bytes.NewReader(tableYAML))
+	decoder.KnownFields(true)
+	if err := decoder.Decode(&t.builtin); err != nil {
+		return nil, fmt.Errorf("built-in model table: %w", err)
+	}
+	t.profiles = maps.Clone(t.builtin.Profiles)
+	for id, p := range t.profiles {
+		for _, host := range p.Hosts {
+			t.hosts[host] = id
+		}
+	}
+	for model, rates := range t.builtin.Prices {
+		t.prices[parseName(model)] = rates
+	}
+	if err := t.override(o); err != nil {
+		return nil, err
+	}
+	return t, nil
+}
+
+// Date is the day on which the built-in table was last checked, as 2006-01-02.
+func (t *Table) Date() string { return t.builtin.Date }
+
+// Profiles lists the profiles' names in order.
+func (t *Table) Profiles() []string { return slices.Sorted(maps.Keys(t.profiles)) }
+
+// ProfileOf returns the profile of host, which may have a port.
+func (t *Table) ProfileOf(host string) string {
+	name := hostname(host)
+	for _, exact := range []string{strings.ToLower(host), name} {
+		if id, ok := t.hosts[exact]; ok {
+			return id
+		}
+	}
+	for name != "" {
+		_, name, _ = strings.Cut(name, ".")
+		if id, ok := t.hosts["*."+name]; ok {
+			return id
+		}
+	}
+	return Generic
+}
+
+// Abilities says what model accepts in d behind an upstream with the given
+// profile. An unknown profile counts as [Generic].
+func (t *Table) Abilities(profile, model string, d conv.Dialect) conv.Abilities {
+	return t.ask(question{profile, model}).abilities[d]
+}
+
+// Price returns model's price behind an upstream with the given profile, and whether it is known.
+func (t *Table) Price(profile, model string) (Price, bool) {
+	a := t.ask(question{profile, model})
+	return a.price, a.priced
+}
+
+func (t *Table) ask(q question) *answer {
+	key := maphash.Comparable(t.seed, q)
+	if a, ok := t.answers.Get(key); ok && a.question == q {
+		return a
+	}
+	a := t.resolve(q)
+	a.question = question{strings.Clone(q.profile), strings.Clone(q.model)}
+	const answerBytes = 1024
+	t.answers.Put(key, a, answerBytes+len(q.profile)+len(q.model))
+	return a
+}
+
+func (t *Table) resolve(q question) *answer {
+	p, ok := t.profiles[q.profile]
+	if !ok {
+		p = t.profiles[Generic]
+	}
+	n, entries := t.identify(q.model)
+	if p.OwnModels && !slices.ContainsFunc(entries, func(m *Model) bool { return m.Alias != "" }) {
+		n = name{}
+	}
+
+	a := &answer{}
+	for d := conv.Messages; d <= conv.Responses; d++ {
+		var can conv.Abilities
+		for _, rules := range [][]rule{t.builtin.Defaults, t.builtin.Families, p.Rules} {
+			applyRules(&can, rules, n, d)
+		}
+		for _, m := range entries {
+			m.Abilities.apply(&can, d)
+		}
+		a.abilities[d] = expressible(can, d)
+	}
+
+	rates, scale := t.prices[n], 1.0
+	for _, m := range entries {
+		if m.Price != nil {
+			rates = m.Price
+		}
+	}
+	if rates != nil {
+		set(&scale, p.PriceFactor)
+		a.price, a.priced = t.price(n, rates, scale), true
+	}
+	return a
+}
+
+// identify returns the model that a request's name stands for, and the user's
+// entries that bear on it, the most specific last.
+func (t *Table) identify(model string) (name, []*Model) {
+	n := parseName(model)
+	entries := t.entries(model, n)
+	for _, m := range slices.Backward(entries) {
+		if m.Alias != "" {
+			n = parseName(m.Alias)
+			return n, append(t.entries(m.Alias, n), entries...)
+		}
+	}
+	return n, entries
+}
+
+func (t *Table) entries(model string, n name) []*Model {
+	entries := []*Model{t.named[n], t.spelled[strings.ToLower(model)]}
+	return slices.DeleteFunc(entries, func(m *Model) bool { return m == nil })
+}
