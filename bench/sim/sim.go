@@ -3,10 +3,12 @@
 //
 // It is written from the providers' documentation and imports nothing else from this module, so that it can catch
 // the proxy's mistakes. It touches no file and opens no connection.
+//
+// Token counts are estimates (see [Tokens]). It does not imitate hosted tools and their hidden prompts, server-side
+// context editing, routing between machines, early eviction, rate limits or output limits.
 package sim
 
 import (
-	"net/http"
 	"slices"
 	"sync"
 	"time"
@@ -16,7 +18,11 @@ import (
 // /v1/responses and /v1/responses/compact, and GET /v1/models, under any path prefix. All credentials belong to
 // one organisation, whose caches are kept per model. Its methods are safe for concurrent use.
 type Server struct {
-	opts Options
+	opts    Options
+	rules   rules
+	cache   cache
+	history history
+	forms   forms
 
 	mu     sync.Mutex
 	now    time.Time
@@ -31,12 +37,7 @@ func New(opts Options) *Server {
 	if opts.Start.IsZero() {
 		opts.Start = time.Date(2027, time.January, 4, 9, 0, 0, 0, time.UTC)
 	}
-	return &Server{opts: opts, now: opts.Start, model: opts.Model}
-}
-
-// ServeHTTP answers one request.
-func (s *Server) ServeHTTP(w http.ResponseWriter, _ *http.Request) {
-	w.WriteHeader(http.StatusNotImplemented)
+	return &Server{opts: opts, rules: rulesOf(opts.Profile), now: opts.Start, model: opts.Model}
 }
 
 // Now returns the simulated time, which moves only through Advance and Set.
@@ -101,6 +102,8 @@ func (s *Server) Bill() Bill {
 // Reset empties the caches, the stored histories, the log, the bill and the queue of faults. The clock and the
 // script stay, and signatures issued earlier stay valid, as they do on any other Server.
 func (s *Server) Reset() {
+	s.cache.reset()
+	s.history.reset()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.faults, s.log, s.bill = nil, nil, Bill{}

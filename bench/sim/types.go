@@ -46,6 +46,11 @@ type Options struct {
 	Start time.Time
 	// NumberedCallIDs numbers each reply's calls call_0, call_1…, as some local servers do.
 	NumberedCallIDs bool
+	// NoCacheUsage leaves cache figures out of Chat and Responses usage, as vLLM does by default. Records keep them.
+	NoCacheUsage bool
+	// ForeignReasoning accepts signatures and encrypted reasoning that no simulator issued, so that
+	// recordings of real providers can be replayed.
+	ForeignReasoning bool
 	// Unknowns settles what the providers leave undocumented.
 	Unknowns Unknowns
 }
@@ -60,6 +65,9 @@ type Unknowns struct {
 	SchemaOrderIgnored bool
 	// DeferralPreamble adds 93 tokens to the tools once any of them is deferred, on Messages.
 	DeferralPreamble bool
+	// BetasIgnored keeps the anthropic-beta values out of the cache key. Otherwise a change to their set loses
+	// the messages tier: the set is documented to affect the prompt, but not where.
+	BetasIgnored bool
 	// LenientBinding accepts mismatched thinking on the models documented as doing either
 	// (Fable 5.1 and the 5.5 models).
 	LenientBinding bool

@@ -1,0 +1,72 @@
+package sim
+
+import "slices"
+
+// marker is a cache_control field, on Messages or on a Chat server that passes it on.
+type marker struct {
+	path string
+	life lifetime
+}
+
+// readMarker validates a cache_control value, which may be absent.
+func (r *request) readMarker(control node, path string) lifetime {
+	if !control.exists() {
+		return unmarked
+	}
+	if control.str("type") != "ephemeral" {
+		r.refuse("%s.cache_control.type: Input should be 'ephemeral'", path)
+	}
+	switch control.str("ttl") {
+	case "1h":
+		return longLived
+	case "", "5m":
+	default:
+		r.refuse("%s.cache_control.ephemeral.ttl: Input should be '5m' or '1h'", path)
+	}
+	return shortLived
+}
+
+// mark applies an object's cache_control, if it has one, to the newest block.
+func (r *request) mark(n node, path string) {
+	if life := r.readMarker(n.get("cache_control"), path); life != unmarked {
+		r.markers = append(r.markers, marker{path, life})
+		r.last().mark = life
+	}
+}
+
+// finishMarkers applies a top-level cache_control to the last block that can take it, and checks the markers'
+// number and order.
+func (r *request) finishMarkers() {
+	if life := r.readMarker(r.root.get("cache_control"), "body"); life != unmarked {
+		r.markLast(life)
+	}
+	if len(r.markers) > maxWrites {
+		e := r.refuse("A maximum of 4 blocks with cache_control may be provided. Found %d.", len(r.markers))
+		if r.root.str("thread", "type") == "continue" {
+			e.code = "thread_unsupported_request"
+		}
+	}
+	for i := 1; i < len(r.markers); i++ {
+		if r.markers[i].life > r.markers[i-1].life {
+			r.refuse("%s.cache_control.ttl: a ttl='1h' cache_control block must not come after a ttl='5m' cache_control "+
+				"block. Note that blocks are processed in the following order: `tools`, `system`, `messages`.", r.markers[i].path)
+		}
+	}
+}
+
+func (r *request) markLast(life lifetime) {
+	for i, b := range slices.Backward(r.prompt.blocks) {
+		if !b.markable || b.hidden {
+			continue
+		}
+		if b.mark != unmarked && b.mark != life {
+			r.refuse("cache_control: the top-level ttl differs from that of the cache_control on %s", b.path)
+		}
+		// Four explicit markers leave no slot, even if one of them is on this block.
+		if b.mark == unmarked || len(r.markers) == maxWrites {
+			r.markers = append(r.markers, marker{b.path, life})
+		}
+		r.prompt.blocks[i].mark = life
+		return
+	}
+}

@@ -1,0 +1,274 @@
+package sim
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// The anthropic-beta values that change what is accepted.
+const (
+	betaBinding      = "thinking-binding-controls-2026-08-01"
+	betaClearAt      = "mid-conversation-system-clear-at-2026-08-21"
+	betaInlineTools  = "inline-tools-2026-09-15"
+	betaToolChanges  = "mid-conversation-tool-changes-2026-07-01"
+	betaOutputConfig = "mid-conversation-output-config-2026-07-01"
+	betaPerTurn      = "per-turn-control-2026-07-01" // Claude Code's way to ask for betaOutputConfig
+	betaThreads      = "message-threads-2026-08-12"
+)
+
+const (
+	attributionPrefix = "x-anthropic-billing-header:"
+	threadLifetime    = 5 * time.Minute
+)
+
+// messagesRequest reads and answers a request to the Messages API.
+type messagesRequest struct {
+	*request
+	betas []string
+	// head is the request that holds system and tools: this one, or the one that created its thread.
+	head node
+	// messages is the whole conversation. The first held of them come from a thread, and their markers are spent.
+	messages []node
+	held     int
+	// declared holds every tool that a reference may name.
+	declared map[string]definition
+	binding  binding
+	turn     turn
+
+	hasImage, hasCitations bool
+}
+
+func (m *messagesRequest) hasBeta(name string) bool { return slices.Contains(m.betas, name) }
+
+func (m *messagesRequest) read() {
+	for _, line := range m.prompt.Header.Values("Anthropic-Beta") {
+		m.betas = append(m.betas, strings.Fields(strings.ReplaceAll(line, ",", " "))...)
+	}
+	slices.Sort(m.betas)
+	m.betas = slices.Compact(m.betas)
+	m.head, m.messages = m.root, m.root.list("messages")
+
+	m.checkEnvelope()
+	m.checkGeneration()
+	m.joinThread()
+	m.readTools()
+	m.readSystem()
+	m.readMessages()
+	m.finishMarkers()
+	m.chooseCache()
+
+	limit := 1_000_000
+	if m.model.claudeBefore(406) {
+		limit = 200_000
+	}
+	if tokens := m.inputTokens(); tokens > limit && !m.countOnly {
+		m.refuse("prompt is too long: %d tokens > %d maximum", tokens, limit)
+	}
+}
+
+func (m *messagesRequest) checkEnvelope() {
+	version := m.prompt.Header.Get("Anthropic-Version")
+	if m.rules.firstParty && version == "" {
+		m.refuse("anthropic-version: header is required")
+	}
+	for _, key := range []string{"temperature", "top_p", "top_k"} {
+		if m.rules.firstParty && version >= "2026-10-21" && m.root.has(key) {
+			m.refuseField("", key)
+		}
+	}
+	if m.rules.strict {
+		m.onlyFields(m.root, "", messagesFields)
+	}
+	if !m.countOnly {
+		m.require(m.root, "", "max_tokens")
+	}
+}
+
+// checkGeneration checks the settings for thinking, tool choice and pre-warming.
+func (m *messagesRequest) checkGeneration() {
+	thinking, choice := m.root.str("thinking", "type"), m.root.str("tool_choice", "type")
+	if m.root.has("thinking", "block_binding") && (!m.hasBeta(betaBinding) || listed("disabled between_tools", thinking)) {
+		m.refuseField("thinking."+thinking, "block_binding")
+	}
+	if thinking == "disabled" && (m.model.family == "fable" || m.model.from("opus", 505) || m.model.from("sonnet", 506)) {
+		m.refuse(`"thinking.type.disabled" is not supported for this model.`)
+	}
+	forced := choice == "any" || choice == "tool"
+	if forced && m.model.bindsThinking() && m.model.family != "haiku" {
+		m.refuse(`tool_choice: type "tool" and "any" are not supported for this model.`)
+	}
+	m.prompt.ToolChoice = cmp.Or(m.root.str("tool_choice", "name"), strings.Replace(choice, "any", "required", 1), "auto")
+
+	if m.warmOnly = m.root.get("max_tokens").raw == "0"; !m.warmOnly {
+		return
+	}
+	switch {
+	case m.streams():
+		m.refuse("max_tokens: 0 is not supported with streaming")
+	case thinking == "enabled":
+		m.refuse(`max_tokens: 0 is not supported with thinking.type "enabled"`)
+	case m.root.has("output_config", "format"):
+		m.refuse("max_tokens: 0 is not supported with output_config.format")
+	case forced:
+		m.refuse("max_tokens: 0 is not supported with a forced tool_choice")
+	}
+}
+
+// threadFingerprint covers what a thread's continuations must repeat.
+func (m *messagesRequest) threadFingerprint() digest {
+	d := hash(m.betas...)
+	for key := range strings.FieldsSeq("model tool_choice thinking mcp_servers context_management output_config cache_control") {
+		d = d.add(m.form(m.root.get(key)).value.String())
+	}
+	return d
+}
+
+func (m *messagesRequest) joinThread() {
+	if m.root.has("thread") && (!m.hasBeta(betaThreads) || m.rules.profile != Native) {
+		m.refuseField("", "thread")
+	}
+	if m.root.str("thread", "type") != "continue" {
+		return
+	}
+	thread := m.server.history.get(m.root.str("thread", "previous_message_id"))
+	switch {
+	case m.root.has("system") || m.root.has("tools"):
+		m.refuse("system and tools cannot be set when continuing a thread")
+	case thread == nil || m.start.Sub(thread.used) >= threadLifetime:
+		m.refuse("The thread was not found or has expired.").about("", "thread_not_found").status = http.StatusNotFound
+	case thread.fingerprint != m.threadFingerprint():
+		m.refuse("The request does not match the one that created the thread.").about("", "thread_fingerprint_mismatch")
+	default:
+		m.head, m.held = thread.opening, len(thread.turns)
+		m.messages = slices.Concat(thread.turns, m.messages)
+	}
+}
+
+func (m *messagesRequest) readTools() {
+	tools := m.head.list("tools")
+	m.declared = make(map[string]definition, len(tools))
+	// Signatures compare tools by name, so their order must not count.
+	var set digest
+	deferred := 0
+	for i, tool := range tools {
+		path := "tools." + strconv.Itoa(i)
+		d := m.defineTool(tool, path)
+		if _, taken := m.declared[d.Name]; taken {
+			m.refuse("tools: Tool names must be unique.")
+		}
+		m.declared[d.Name] = d
+		if tool.get("defer_loading").isTrue() && m.defers(path, m.hasDeferral()) {
+			if deferred++; tool.has("cache_control") {
+				m.refuse("Tool '%s' cannot have both defer_loading=true and cache_control set. "+
+					"Tools with defer_loading cannot use prompt caching.", d.Name)
+			}
+			continue
+		}
+		set += d.value
+		m.tools.put(d)
+		if kind := tool.str("type"); strings.HasPrefix(kind, "web_search_") || strings.HasPrefix(kind, "web_fetch_") {
+			// These two are rendered into the system prompt, so toggling them spares the tools' cache.
+			m.settings[systemTier] = m.settings[systemTier].add(d.text)
+		} else {
+			m.addTool(path, d)
+		}
+		m.mark(tool, path)
+	}
+	if deferred > 0 && deferred == len(tools) {
+		m.refuse("At least one tool must have defer_loading=false. All tools cannot be deferred.")
+	}
+	if deferred > 0 && m.opts.Unknowns.DeferralPreamble {
+		m.prompt.blocks = slices.Insert(m.prompt.blocks, 0, block{path: "tools", label: "deferral", extra: 93})
+	}
+	if name := m.root.str("tool_choice", "name"); name != "" && m.declared[name].Name == "" {
+		m.refuse("Tool '%s' not found in provided tools", name)
+	}
+	m.binding.add("tools", set.String())
+}
+
+func (m *messagesRequest) defineTool(tool node, path string) definition {
+	d := m.define(tool, "input_schema")
+	if kind := tool.str("type"); kind != "" && kind != "custom" {
+		if strings.HasPrefix(kind, "tool_search_") && !m.hasDeferral() {
+			m.refuseType(path, kind)
+		}
+		d.Name, d.text, d.value = cmp.Or(d.Name, kind+d.value.String()), kind+"\n"+d.text, d.value.add(kind)
+		return d
+	}
+	path += ".custom"
+	m.onlyFields(tool, path, "type name description input_schema cache_control defer_loading strict "+
+		"eager_input_streaming allowed_callers input_examples")
+	m.require(tool, path, "name", "input_schema")
+	if !validName(d.Name, 128) {
+		m.refuse("%s.name: String should match pattern '^[a-zA-Z0-9_-]{1,128}$'", path)
+	}
+	return d
+}
+
+func (m *messagesRequest) hasDeferral() bool {
+	return m.rules.profile == Native && !m.model.claudeBefore(405)
+}
+
+func (m *messagesRequest) readSystem() {
+	system := m.head.get("system")
+	if system.raw == `""` {
+		return
+	}
+	for i, b := range contentBlocks(system) {
+		path := "system." + strconv.Itoa(i)
+		if b.str("type") != "text" {
+			m.refuse("%s.type: Input should be 'text'", path)
+		}
+		text := m.checkText(b, path)
+		m.checkNotBlank(text, path)
+		if i == 0 && m.rules.firstParty && strings.HasPrefix(text, attributionPrefix) {
+			if m.opts.Unknowns.AttributionBound {
+				m.binding.add("attribution", text)
+			}
+		} else {
+			m.add(block{path: path, label: "system", text: text, tier: systemTier, bare: system.isString(), markable: true})
+			m.show(System, Text(text))
+			m.binding.addText("system prompt", text)
+		}
+		m.mark(b, path)
+	}
+}
+
+// contentBlocks returns content as blocks, of which a string is one.
+func contentBlocks(content node) []node {
+	if content.isString() {
+		return []node{{raw: "{}", kids: []node{{key: "type", raw: `"text"`}, {key: "text", raw: content.raw}}}}
+	}
+	return content.list()
+}
+
+// chooseCache picks the cache and notes the settings on which its tiers depend.
+func (m *messagesRequest) chooseCache() {
+	m.policy = m.rules.automatic
+	if m.rules.markers && (len(m.markers) > 0 || m.rules.profile != Qwen) {
+		m.policy = markerPolicy(m.model)
+	}
+	m.settings[systemTier] = m.settings[systemTier].add(strings.TrimPrefix(m.root.str("speed"), "standard"),
+		strconv.FormatBool(m.hasCitations))
+	d := hash(m.prompt.ToolChoice, strconv.FormatBool(m.root.get("tool_choice", "disable_parallel_tool_use").isTrue()),
+		strconv.FormatBool(m.hasImage), m.thinkingMode(), m.root.get("thinking", "budget_tokens").raw,
+		cmp.Or(m.root.str("output_config", "effort"), "high"))
+	for _, beta := range m.betas {
+		// The binding controls are documented to leave the model's input alone.
+		if beta != betaBinding && !m.opts.Unknowns.BetasIgnored {
+			d = d.add(beta)
+		}
+	}
+	m.settings[messagesTier] = d
+}
+
+func (m *messagesRequest) thinkingMode() string {
+	if m.model.bindsThinking() {
+		return cmp.Or(m.root.str("thinking", "type"), "adaptive")
+	}
+	return cmp.Or(m.root.str("thinking", "type"), "disabled")
+}

@@ -1,0 +1,259 @@
+package sim
+
+import (
+	"strconv"
+	"strings"
+)
+
+// otherBlockTypes are the block types that are passed to the model without being looked into.
+const otherBlockTypes = "search_result server_tool_use mcp_tool_use mcp_tool_listing container_upload compaction fallback"
+
+// readBlock validates and renders one block of a message that has the given number of them.
+func (m *messagesRequest) readBlock(b node, path string, siblings int) {
+	t, kind := &m.turn, b.str("type")
+	rendered := block{path: path, label: kind, tier: messagesTier, hidden: t.cleared, markable: !t.scoped}
+	var part Part
+	switch kind {
+	case "text":
+		part = m.readText(b, &rendered, siblings)
+	case "thinking", "redacted_thinking":
+		part = m.readThinking(b, &rendered)
+	case "tool_use":
+		part = m.readCall(b, &rendered)
+	case "tool_result":
+		part = m.readResult(b, &rendered)
+	case "tool_addition", "tool_removal":
+		part = m.readToolChange(b, &rendered)
+	default:
+		part = m.readOther(b, &rendered)
+	}
+	rendered.label = string(t.role) + " " + rendered.label
+	rendered.joined = kind == t.lastType && (kind == "tool_use" || kind == "tool_result")
+	if !rendered.hidden {
+		if !t.opened {
+			rendered.extra += framingTokens
+		}
+		t.opened = true
+		m.show(t.role, part)
+	}
+	t.lastType, t.spoke, t.blocks = kind, t.spoke || kind != "tool_result", t.blocks+1
+	m.add(rendered)
+	if t.spent {
+		return
+	}
+	if kind == "tool_result" {
+		for i, inner := range b.list("content") {
+			if inner.has("cache_control") {
+				m.mark(inner, path+".content."+strconv.Itoa(i))
+			}
+		}
+	}
+	m.mark(b, path)
+}
+
+// onlyFrom refuses a block in a message of the wrong role.
+func (m *messagesRequest) onlyFrom(role Role, rendered *block) {
+	if m.turn.role != role {
+		m.refuse("%s: `%s` blocks can only be in `%s` messages", rendered.path, rendered.label, role)
+	}
+}
+
+func (m *messagesRequest) refuseType(path, kind string) {
+	m.refuse("%s: Input tag '%s' found using 'type' does not match any of the expected tags", path, kind)
+}
+
+// checkText validates a text block, but for its white space, and returns its text.
+func (m *messagesRequest) checkText(b node, path string) string {
+	m.onlyFields(b, path, "type text cache_control citations")
+	text := b.str("text")
+	if text == "" && b.has("cache_control") {
+		m.refuse("%s.text: cache_control cannot be set for empty text blocks", path)
+	}
+	if text == "" {
+		m.refuse("%s: text content blocks must be non-empty", path)
+	}
+	return text
+}
+
+func (m *messagesRequest) checkNotBlank(text, path string) {
+	if strings.TrimSpace(text) == "" {
+		m.refuse("%s: text content blocks must contain non-whitespace text", path)
+	}
+}
+
+func (m *messagesRequest) readText(b node, rendered *block, siblings int) Part {
+	rendered.text = m.checkText(b, rendered.path)
+	// Models emit blank blocks ahead of their calls, and those may be sent back.
+	if m.turn.role != Assistant || siblings == 1 {
+		m.checkNotBlank(rendered.text, rendered.path)
+	}
+	m.binding.addText(string(m.turn.role), rendered.text)
+	return Text(rendered.text)
+}
+
+func (m *messagesRequest) readCall(b node, rendered *block) Part {
+	m.onlyFrom(Assistant, rendered)
+	m.onlyFields(b, rendered.path, "type id name input cache_control caller toolset_name")
+	m.require(b, rendered.path, "id", "name", "input")
+	id, name, input := b.str("id"), b.str("name"), m.form(b.get("input"))
+	if !b.get("input").isObject() {
+		m.refuse("%s.tool_use.input: Input should be a valid dictionary", rendered.path)
+	}
+	if !validName(id, len(id)) {
+		m.refuse("%s.tool_use.id: String should match pattern '^[a-zA-Z0-9_-]+$'", rendered.path)
+	}
+	if _, used := m.callNames[id]; used && !m.opts.NumberedCallIDs {
+		m.refuse("%s: `tool_use` ids must be unique", rendered.path)
+	}
+	m.turn.open = append(m.turn.open, id)
+	m.binding.addCall(id, name, input)
+	rendered.label, rendered.text, rendered.extra = "call "+id+" "+name, input.text, framingTokens+Tokens(name)
+	return Part{Kind: KindCall, ID: id, Name: name, Args: input.text}
+}
+
+func (m *messagesRequest) readResult(b node, rendered *block) Part {
+	m.onlyFrom(User, rendered)
+	m.onlyFields(b, rendered.path, "type tool_use_id content is_error cache_control status toolset_name")
+	m.pair(b, rendered.path)
+	part := Part{Kind: KindResult, ID: b.str("tool_use_id"), IsError: b.get("is_error").isTrue()}
+	rendered.label, rendered.extra = "result "+part.ID, framingTokens
+	if part.IsError {
+		rendered.label += " error"
+	}
+	m.binding.add(rendered.label)
+
+	content := b.get("content")
+	if content.isString() {
+		part.Text = content.str()
+		m.binding.addText("result", part.Text)
+	} else {
+		part.Text = m.readResultBlocks(content.list(), rendered)
+	}
+	if part.IsError && part.Text == "" && len(content.kids) == 0 {
+		m.refuse("%s.tool_result: content cannot be empty if `is_error` is true", rendered.path)
+	}
+	if b.has("status") && b.has("is_error") {
+		m.refuse("%s.tool_result: `status` and `is_error` are mutually exclusive", rendered.path)
+	}
+	rendered.text = part.Text
+	return part
+}
+
+func (m *messagesRequest) readResultBlocks(blocks []node, rendered *block) string {
+	var texts []string
+	references := 0
+	for i, b := range blocks {
+		path := rendered.path + ".content." + strconv.Itoa(i)
+		switch kind := b.str("type"); {
+		case kind == "text":
+			text := m.checkText(b, path)
+			m.binding.addText("result", text)
+			texts = append(texts, text)
+		case kind == "tool_reference" && m.hasDeferral():
+			m.onlyFields(b, path, "type tool_name cache_control")
+			references++
+			texts = append(texts, m.loadReference(b.str("tool_name")))
+		case kind == "image" || kind == "document":
+			m.readMedia(b, path, rendered)
+		case kind == "search_result" || kind == "browser_state":
+			texts = append(texts, m.readOpaque(b))
+		default:
+			m.refuseType(path, kind)
+		}
+	}
+	if references > 0 && references < len(blocks) {
+		m.refuse("%s: Tool definitions/code execution functions cannot be mixed with other content", rendered.path)
+	}
+	return strings.Join(texts, "\n")
+}
+
+// loadReference makes a declared tool callable, and returns the definition into which its reference expands.
+func (m *messagesRequest) loadReference(name string) string {
+	d, ok := m.declared[name]
+	if !ok {
+		m.refuse("Tool reference '%s' not found in available tools", name)
+	}
+	if resident := m.tools.find("", name); resident == nil || resident.removed || resident.value != d.value {
+		d.Loaded = true
+		m.tools.put(d)
+	}
+	m.binding.add("load", d.value.String())
+	return d.text
+}
+
+func (m *messagesRequest) readToolChange(b node, rendered *block) Part {
+	kind, tool := b.str("type"), b.get("tool")
+	inline := kind == "tool_addition" && tool.str("type") == "tool_definition"
+	if m.rules.profile != Native || !m.hasBeta(betaInlineTools) && (inline || !m.hasBeta(betaToolChanges)) {
+		m.refuseType(rendered.path, kind)
+	}
+	m.onlyFrom(System, rendered)
+	m.onlyFields(b, rendered.path, "type tool cache_control")
+	name := tool.str("name")
+	if inline {
+		d := m.defineTool(tool.get("definition"), rendered.path+".tool.definition")
+		name, m.declared[d.Name] = d.Name, d
+		if len(m.head.list("tools")) == 0 {
+			// The first tool brings the preamble on tool use, which comes before everything.
+			m.settings[toolsTier] = hash("inline tools")
+		}
+	} else {
+		m.onlyFields(tool, rendered.path+".tool", "type name")
+	}
+	if _, ok := m.declared[name]; !ok {
+		m.refuse("%s: Tool reference '%s' not found in available tools", rendered.path, name).code = "tool_reference_unresolved"
+	}
+	rendered.label, rendered.extra = kind+" "+name, framingTokens
+	if kind == "tool_addition" {
+		rendered.text = m.loadReference(name)
+	} else {
+		m.binding.add(kind, name)
+		if d := m.tools.find("", name); d != nil {
+			d.removed = true
+		}
+	}
+	return Part{Kind: KindTools, Name: name, Text: rendered.text}
+}
+
+func (m *messagesRequest) readOther(b node, rendered *block) Part {
+	kind := b.str("type")
+	if m.turn.role == System {
+		m.refuseType(rendered.path, kind)
+	}
+	switch {
+	case kind == "image" || kind == "document":
+		m.readMedia(b, rendered.path, rendered)
+	case kind == "tool_search_tool_result" && m.hasDeferral():
+		for _, reference := range b.list("content", "tool_references") {
+			rendered.text += m.loadReference(reference.str("tool_name")) + "\n"
+		}
+		return Part{Kind: KindTools, Text: rendered.text}
+	case listed(otherBlockTypes, kind) || m.rules.firstParty && strings.HasSuffix(kind, "_tool_result"):
+		rendered.text = m.readOpaque(b)
+	default:
+		m.refuseType(rendered.path, kind)
+	}
+	return Part{Kind: KindOther, Name: kind}
+}
+
+// readMedia adds an image or document to a block.
+func (m *messagesRequest) readMedia(b node, path string, rendered *block) {
+	m.onlyFields(b, path, "type source cache_control transformations title context citations")
+	m.require(b, path, "source")
+	content := m.members(b, "cache_control")
+	rendered.label += " " + content.value.String()
+	if b.str("source", "type") == "text" {
+		rendered.extra += Tokens(content.text)
+	} else {
+		rendered.extra += mediaTokens
+	}
+	m.binding.add(content.value.String())
+	m.hasImage = m.hasImage || b.str("type") == "image"
+	m.hasCitations = m.hasCitations || b.get("citations", "enabled").isTrue()
+}
+
+func (m *messagesRequest) readOpaque(b node) string {
+	content := m.members(b, "cache_control")
+	m.binding.add(content.value.String())
+	return content.text
+}

@@ -1,0 +1,104 @@
+package sim
+
+import "slices"
+
+// replyBlock is a content block of a reply: whole, and as a stream opens and fills it.
+type replyBlock struct {
+	whole, start obj
+	deltas       []obj
+}
+
+func (m *messagesRequest) answer(reply Reply, u Usage) answer {
+	if m.countOnly {
+		return answer{body: obj{"input_tokens", m.inputTokens()}}
+	}
+	a := answer{id: newID("msg_")}
+	a.outputTokens, _ = reply.tokens()
+	var blocks []replyBlock
+	var content []obj
+	for _, part := range reply.Parts {
+		b := m.replyBlock(part)
+		blocks, content = append(blocks, b), append(content, b.whole)
+	}
+	stop := "end_turn"
+	if reply.Stop == StopMaxTokens || m.warmOnly {
+		stop = "max_tokens"
+	} else if reply.hasCalls() {
+		stop = "tool_use"
+	}
+	if m.root.has("thread") {
+		turns := slices.Concat(m.messages, []node{obj{"role", "assistant", "content", content}.node()})
+		m.server.history.put(&stored{ids: []string{a.id}, turns: turns, size: len(m.root.raw),
+			opening: m.head, fingerprint: m.threadFingerprint(), used: m.start})
+	}
+	if !m.streams() {
+		a.body = m.message(a.id, content, stop, u, a.outputTokens)
+		return a
+	}
+
+	a.events = [][]byte{namedEvent("message_start", "message", m.message(a.id, nil, "", u, 1))}
+	for i, b := range blocks {
+		a.events = append(a.events, namedEvent("content_block_start", "index", i, "content_block", b.start))
+		if i == 0 {
+			a.events = append(a.events, namedEvent("ping"))
+		}
+		for _, delta := range b.deltas {
+			a.events = append(a.events, namedEvent("content_block_delta", "index", i, "delta", delta))
+		}
+		a.events = append(a.events, namedEvent("content_block_stop", "index", i))
+	}
+	a.events = append(a.events,
+		namedEvent("message_delta", "delta", obj{"stop_reason", stop, "stop_sequence", nil},
+			"usage", inputCounts(u).with("output_tokens", a.outputTokens)),
+		namedEvent("message_stop"))
+	return a
+}
+
+func inputCounts(u Usage) obj {
+	return obj{"input_tokens", u.Plain, "cache_creation_input_tokens", u.Write + u.WriteLong, "cache_read_input_tokens", u.Read}
+}
+
+func (m *messagesRequest) message(id string, content []obj, stop string, u Usage, output int) obj {
+	usage := inputCounts(u).with(
+		"cache_creation", obj{"ephemeral_5m_input_tokens", u.Write, "ephemeral_1h_input_tokens", u.WriteLong},
+		"output_tokens", output, "service_tier", "standard")
+	message := obj{"model", m.model.name, "id", id, "type", "message", "role", "assistant", "content", content,
+		"stop_reason", orNull(stop), "stop_sequence", nil, "usage", usage}
+	if m.hasBeta(betaBinding) {
+		return message.with("input_transformations", m.transformations)
+	}
+	return message
+}
+
+// replyBlock renders a part and moves the binding past it, for the sake of later thinking in the same reply.
+func (m *messagesRequest) replyBlock(part Part) replyBlock {
+	var b replyBlock
+	stream := func(kind, key, text string) {
+		for _, piece := range deltas(text) {
+			b.deltas = append(b.deltas, obj{"type", kind, key, piece})
+		}
+	}
+	switch part.Kind {
+	case KindThinking:
+		signature := m.binding.sign(m.model, part.Text)
+		b.whole = obj{"type", "thinking", "thinking", part.Text, "signature", signature}
+		b.start = obj{"type", "thinking", "thinking", "", "signature", ""}
+		stream("thinking_delta", "thinking", part.Text)
+		b.deltas = append(b.deltas, obj{"type", "signature_delta", "signature", signature})
+	case KindCall:
+		input, _ := object(part.Args)
+		m.binding.addCall(part.ID, part.Name, m.form(input))
+		call := obj{"type", "tool_use", "id", part.ID, "name", part.Name}
+		b.whole, b.start = call.with("input", input), call.with("input", obj{})
+		b.deltas = []obj{{"type", "input_json_delta", "partial_json", ""}}
+		// A call without arguments streams none, as on the real API.
+		if part.Args != "{}" {
+			stream("input_json_delta", "partial_json", part.Args)
+		}
+	default:
+		m.binding.addText(string(Assistant), part.Text)
+		b.whole, b.start = obj{"type", "text", "text", part.Text}, obj{"type", "text", "text", ""}
+		stream("text_delta", "text", part.Text)
+	}
+	return b
+}

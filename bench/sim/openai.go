@@ -1,0 +1,264 @@
+package sim
+
+import (
+	"cmp"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// openAIRequest holds what Chat and Responses share: content parts, breakpoints and the choice of cache.
+type openAIRequest struct {
+	*request
+	// lifetime is that of breakpoints which name none.
+	lifetime lifetime
+	// begun says that the opening run of system and developer messages is over.
+	begun bool
+	// previous is the role of the last message, or "tool" after a result.
+	previous string
+}
+
+func index(path string, i int) string { return path + "[" + strconv.Itoa(i) + "]" }
+
+// generation reports whether the model is GPT of that version or later, served under OpenAI's own rules.
+func (o *openAIRequest) generation(version int) bool {
+	return o.model.from("gpt", version) && (o.rules.firstParty || o.rules.profile == OpenRouter)
+}
+
+// takesMarkers reports whether cache_control works here, as it does on two Chat servers.
+func (o *openAIRequest) takesMarkers() bool {
+	return o.rules.profile == Qwen || o.rules.profile == OpenRouter && o.model.isClaude()
+}
+
+// readOptions checks the top-level fields, of which a strict server knows the given ones.
+func (o *openAIRequest) readOptions(known string) {
+	if o.rules.strict {
+		o.onlyFields(o.root, "", known)
+	}
+	if o.rules.profile == Azure && o.model.family != "gpt" && o.root.has("prompt_cache_key") {
+		o.refuse("Unrecognized request argument supplied: prompt_cache_key")
+	}
+	if o.rules.firstParty {
+		o.checkLength("prompt_cache_key", o.root.str("prompt_cache_key"), 64)
+	}
+	if o.rules.firstParty && o.root.has("prompt_cache_options") && !o.generation(506) {
+		o.refuse("prompt_cache_options is not supported on this model").about("prompt_cache_options", "invalid_parameter")
+	}
+	if o.generation(505) && !o.generation(506) {
+		o.oneOf("prompt_cache_retention", o.root.str("prompt_cache_retention"), "24h")
+	}
+	modes, ttls := "implicit explicit", "30m 12h"
+	if o.rules.profile == Moonshot {
+		modes, ttls = "implicit", "5m 1h"
+	} else if o.prompt.Dialect == Chat {
+		ttls = "30m"
+	}
+	ttl := o.root.str("prompt_cache_options", "ttl")
+	if o.rules.firstParty || o.rules.profile == Moonshot {
+		o.oneOf("prompt_cache_options.mode", o.root.str("prompt_cache_options", "mode"), modes)
+		o.oneOf("prompt_cache_options.ttl", ttl, ttls)
+	}
+	o.lifetime = lifetimeOf(ttl, shortLived)
+
+	choice := o.root.get("tool_choice")
+	o.prompt.ToolChoice = cmp.Or(choice.str(), choice.str("name"), choice.str("function", "name"),
+		choice.str("mode"), choice.str("allowed_tools", "mode"), "auto")
+}
+
+func lifetimeOf(ttl string, otherwise lifetime) lifetime {
+	switch ttl {
+	case "":
+		return otherwise
+	case "1h", "12h":
+		return longLived
+	}
+	return shortLived
+}
+
+// oneOf refuses a value that is set to anything but the supported ones.
+func (o *openAIRequest) oneOf(path, value, supported string) {
+	if value != "" && !listed(supported, value) {
+		o.refuse("Invalid value: '%s'. Supported values are: '%s'.", value, strings.ReplaceAll(supported, " ", "', '")).
+			about(path, "invalid_value")
+	}
+}
+
+func (o *openAIRequest) checkLength(path, value string, limit int) {
+	if len(value) > limit {
+		o.refuse("Invalid '%s': string too long. Expected a string with maximum length %d, but got a string with length %d instead.",
+			path, limit, len(value)).about(path, "string_above_max_length")
+	}
+}
+
+// checkTool checks a function's name, and the fields of the object that declares it.
+func (o *openAIRequest) checkTool(tool node, path, name string, limit int) {
+	if !validName(name, len(name)) {
+		o.refuse("Invalid '%s.name': string does not match pattern. Expected a string that matches the pattern "+
+			"'^[a-zA-Z0-9_-]+$'.", path).about(path+".name", "invalid_value")
+	}
+	o.checkLength(path+".name", name, limit)
+	o.checkUnmarked(tool, path)
+}
+
+// checkUnmarked refuses a breakpoint on anything but a content part.
+func (o *openAIRequest) checkUnmarked(n node, path string) {
+	if n.has("prompt_cache_breakpoint") && (o.rules.firstParty || o.rules.strict) {
+		o.refuseField(path, "prompt_cache_breakpoint")
+	}
+}
+
+// enter starts a message or item of the given role ("tool" for a result), and returns its tier.
+func (o *openAIRequest) enter(role string) tier {
+	system := role == "system" || role == "developer"
+	if system && o.begun && o.rules.openingSystemOnly {
+		o.refuse("System message must be at the beginning.")
+	}
+	// Only the last of a run of results, or of the opening run, is an eligible ending.
+	if role == "tool" && o.previous == "tool" || system && !o.begun {
+		o.last().ending = false
+	}
+	o.previous = role
+	if o.begun = o.begun || !system; o.begun {
+		return messagesTier
+	}
+	return systemTier
+}
+
+// readMessage renders a message's content as one block for each part.
+func (o *openAIRequest) readMessage(role string, content node, path string) {
+	at, speaker := o.enter(role), Role(strings.Replace(role, "developer", "system", 1))
+	for _, part := range o.readContent(content, block{path: path, label: role, tier: at}) {
+		o.show(speaker, part)
+	}
+	if content.exists() {
+		o.last().ending = role == "user" || at == systemTier
+	}
+}
+
+// readResult renders a tool's output.
+func (o *openAIRequest) readResult(id string, content node, path string) {
+	var texts []string
+	for _, part := range o.readContent(content, block{path: path, label: "result " + id, tier: o.enter("tool")}) {
+		texts = append(texts, part.Text)
+	}
+	o.last().ending = true
+	o.show(User, Part{Kind: KindResult, ID: id, Text: strings.Join(texts, "\n")})
+}
+
+// readContent adds a block like the template for each part of the content.
+func (o *openAIRequest) readContent(content node, template block) []Part {
+	if content.isArray() && len(content.kids) == 0 {
+		content = node{raw: `""`}
+	}
+	var parts []Part
+	for i, p := range contentBlocks(content) {
+		b, kind := template, p.str("type")
+		if b.bare, b.markable, b.extra = content.isString(), true, framingTokens; !b.bare {
+			b.path = index(b.path, i)
+			o.checkPart(p, b.path, template.label)
+		}
+		if i > 0 {
+			b.label, b.extra = "continued", 0
+		}
+		part := Text(cmp.Or(p.str("text"), p.str("refusal")))
+		if !listed("text input_text output_text refusal", kind) {
+			part = Part{Kind: KindOther, Name: kind}
+			b.label += " " + o.members(p, "prompt_cache_breakpoint cache_control").value.String()
+			b.extra += mediaTokens
+		}
+		b.text = part.Text
+		o.add(b)
+		o.readMarks(p, b.path)
+		parts = append(parts, part)
+	}
+	return parts
+}
+
+func (o *openAIRequest) checkPart(p node, path, owner string) {
+	o.require(p, path, "type")
+	switch kind := p.str("type"); {
+	case o.prompt.Dialect == Chat && owner == "user":
+		o.oneOf(path+".type", kind, "text image_url input_audio file")
+	case o.prompt.Dialect == Chat && (o.rules.firstParty || o.rules.strict):
+		o.oneOf(path+".type", kind, "text refusal")
+	case o.prompt.Dialect == Chat:
+	case owner == "assistant":
+		o.oneOf(path+".type", kind, "output_text refusal")
+	default:
+		o.oneOf(path+".type", kind, "input_text input_image input_file")
+	}
+	if o.rules.strict {
+		o.onlyFields(p, path, openAIPartFields)
+	} else if o.rules.firstParty && o.prompt.Dialect == Responses {
+		o.onlyFields(p, path, openAIPartFields+" prompt_cache_breakpoint")
+	}
+	if owner == "assistant" {
+		o.checkUnmarked(p, path)
+	}
+}
+
+// readMarks applies a part's breakpoint or cache_control to the newest block.
+func (o *openAIRequest) readMarks(p node, path string) {
+	breakpoint := p.get("prompt_cache_breakpoint")
+	switch {
+	case o.takesMarkers():
+		// OpenRouter converts between the two kinds of mark, and Qwen takes both from version 4.
+		converts := o.rules.profile == OpenRouter || strings.HasPrefix(o.model.name, "qwen4")
+		if o.mark(p, path); breakpoint.exists() && converts && !p.has("cache_control") {
+			o.markers = append(o.markers, marker{path, shortLived})
+			o.last().mark = shortLived
+		}
+	case o.generation(506) && breakpoint.exists():
+		path += ".prompt_cache_breakpoint"
+		o.require(breakpoint, path, "mode")
+		o.oneOf(path+".mode", breakpoint.str("mode"), "explicit")
+		o.oneOf(path+".ttl", breakpoint.str("ttl"), "30m 12h")
+		o.last().mark = lifetimeOf(breakpoint.str("ttl"), o.lifetime)
+	case o.generation(506) && o.rules.profile == OpenRouter && p.has("cache_control"):
+		o.last().mark = shortLived
+	case o.rules.firstParty && breakpoint.exists():
+		o.refuse("prompt_cache_breakpoint is not supported on this model").about("prompt_cache_breakpoint", "invalid_parameter")
+	}
+}
+
+// addCall renders a call that the model made earlier.
+func (o *openAIRequest) addCall(call Part, path string) {
+	o.add(callBlock(call, path))
+	o.show(Assistant, call)
+}
+
+func callBlock(call Part, path string) block {
+	return block{path: path, label: "call " + call.ID + " " + call.Namespace + "/" + call.Name, text: call.Args,
+		extra: framingTokens + Tokens(call.Name), tier: messagesTier}
+}
+
+// chooseCache picks the cache, given the settings that are rendered ahead of everything.
+func (o *openAIRequest) chooseCache(settings ...string) {
+	if o.takesMarkers() {
+		o.finishMarkers()
+	}
+	o.policy = o.rules.automatic
+	switch {
+	case o.takesMarkers() && (len(o.markers) > 0 || o.rules.profile == OpenRouter):
+		o.policy = markerPolicy(o.model)
+	case o.generation(506):
+		o.policy = policy{scheme: byBreakpoints, minimum: 1024, short: 30 * time.Minute, long: 12 * time.Hour}
+		if o.root.str("prompt_cache_options", "mode") != "explicit" {
+			o.policy.implicit = o.lifetime
+		}
+	case o.generation(505):
+		o.policy.block = 2048
+	case o.generation(0) && o.root.str("prompt_cache_retention") == "in_memory":
+		o.policy.short = 5 * time.Minute
+	case o.rules.profile == Moonshot:
+		o.policy.implicit = o.lifetime
+	case o.rules.profile == Gemini && strings.Contains(o.model.name, "2.5"):
+		o.policy.minimum = 2048
+	}
+	d := hash(settings...).add(cmp.Or(o.root.get("parallel_tool_calls").raw, "true"))
+	if o.generation(0) {
+		// Before 5.6 the key only steers routing, but another key most likely means another machine.
+		d = d.add(o.root.str("prompt_cache_key"))
+	}
+	o.settings[toolsTier] = d
+}

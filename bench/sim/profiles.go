@@ -1,0 +1,72 @@
+package sim
+
+import (
+	"fmt"
+	"time"
+)
+
+// rules are what a profile accepts and how it caches. The zero value is a lenient server that has none of the
+// makers' own features.
+type rules struct {
+	profile Profile
+	// firstParty servers apply all that depends on the model's generation.
+	firstParty bool
+	// strict servers refuse fields that they do not know. Others ignore them.
+	strict bool
+	// openingSystemOnly refuses a system or developer message after the opening run.
+	openingSystemOnly bool
+	// alternating refuses consecutive user messages on Chat.
+	alternating bool
+	// markers says that cache_control is honoured on Messages.
+	markers bool
+	// automatic is the cache used where neither markers nor breakpoints apply.
+	automatic policy
+	// thinkingField is where Chat replies carry thinking.
+	thinkingField string
+}
+
+// rulesOf describes a profile. Where a vendor publishes no block size or lifetime, a round figure stands in.
+func rulesOf(profile Profile) rules {
+	r := rules{profile: profile, automatic: policy{scheme: byBlocks, block: 128, minimum: 1024, short: 30 * time.Minute}}
+	switch profile {
+	case Native, Anthropic, OpenAI:
+		r.profile, r.firstParty, r.markers = Native, true, true
+	case Azure:
+		r.firstParty, r.markers = true, true
+	case OpenRouter:
+		r.markers, r.thinkingField = true, "reasoning"
+	case DeepSeek:
+		r.automatic = policy{scheme: byUnits, block: 64, minimum: 64, short: 4 * time.Hour}
+		r.thinkingField = "reasoning_content"
+	case Gemini:
+		r.strict = true
+		r.automatic.minimum, r.automatic.short = 4096, 5*time.Minute
+	case Qwen:
+		r.markers, r.thinkingField = true, "reasoning_content"
+		r.automatic.short = 5 * time.Minute
+	case Moonshot:
+		r.automatic = policy{scheme: byBlocks, block: 256, minimum: 256, short: 5 * time.Minute, long: time.Hour}
+		r.thinkingField = "reasoning_content"
+	case Local:
+		r.openingSystemOnly, r.alternating, r.thinkingField = true, true, "reasoning_content"
+		r.automatic = policy{scheme: byBlocks, block: 64, minimum: 64, short: 24 * time.Hour}
+	case Generic:
+		r.strict, r.openingSystemOnly, r.alternating, r.markers = true, true, true, true
+	default:
+		panic(fmt.Sprintf("sim: unknown profile %q", profile))
+	}
+	return r
+}
+
+// The fields that a strict server knows.
+const (
+	messagesFields = "model max_tokens messages system tools tool_choice stream metadata stop_sequences " +
+		"temperature top_k top_p thinking output_config service_tier cache_control"
+	chatFields = "model messages tools tool_choice parallel_tool_calls stream stream_options max_tokens " +
+		"max_completion_tokens n temperature top_p stop seed presence_penalty frequency_penalty logit_bias logprobs " +
+		"top_logprobs response_format reasoning_effort user store metadata service_tier"
+	chatMessageFields = "role content name tool_calls tool_call_id refusal annotations reasoning_content extra_content"
+	responsesFields   = "model input instructions tools tool_choice parallel_tool_calls stream stream_options store " +
+		"include reasoning text max_output_tokens temperature top_p truncation previous_response_id user metadata service_tier"
+	openAIPartFields = "type text refusal annotations logprobs image_url detail input_audio file file_id file_data file_url filename"
+)

@@ -1,0 +1,115 @@
+package sim
+
+import (
+	"cmp"
+	"encoding/binary"
+	"strings"
+)
+
+// trail follows what a reasoning item at the current place in a Responses input would be bound to.
+type trail struct {
+	// head covers the tools and the settings that count as part of the prefix.
+	head digest
+	// items holds a short hash of each item so far. They are kept apart because deleting whole items is no edit.
+	items []byte
+}
+
+func newTrail(head []block, settings ...string) trail {
+	t := trail{head: hash(settings...)}
+	for _, b := range head {
+		t.head = t.head.add(b.label, b.text)
+	}
+	return t
+}
+
+// pass moves the trail past an item, given its blocks.
+func (t *trail) pass(blocks []block, withMarks bool) {
+	var d digest
+	for _, b := range blocks {
+		if b.hidden {
+			continue
+		}
+		if d = d.add(b.label, b.text); withMarks {
+			d += digest(b.mark)
+		}
+	}
+	if d != 0 {
+		t.items = binary.BigEndian.AppendUint32(t.items, uint32(d))
+	}
+}
+
+// matches reports whether the items so far are those that the seal recorded, less any that were deleted.
+func (t *trail) matches(s seal) bool {
+	present := t.items
+	for recorded := s.items; len(present) > 0 && len(recorded) >= itemHashSize; recorded = recorded[itemHashSize:] {
+		if binary.BigEndian.Uint32(recorded) == binary.BigEndian.Uint32(present) {
+			present = present[itemHashSize:]
+		}
+	}
+	return s.prefix == t.head && len(present) == 0
+}
+
+func (r *responsesRequest) endUser() digest { return hash(r.root.str("safety_identifier")) }
+
+// encrypt returns the content of a new reasoning item at the end of the trail.
+func (r *responsesRequest) encrypt(text string) seal {
+	s := newSeal(r.model)
+	s.prefix, s.peer, s.text = r.trail.head, r.endUser(), text
+	if r.bindsReasoning() {
+		s.items = r.trail.items
+	}
+	return s
+}
+
+func (r *responsesRequest) bindsReasoning() bool { return r.model.from("gpt", 602) }
+
+func reasoningBlock(s seal, path string) block {
+	return block{path: path, label: "reasoning " + s.nonce.String(), text: s.text, extra: framingTokens, tier: messagesTier}
+}
+
+// readReasoning reads the ith item. earlierTurn says that a user message follows it.
+func (r *responsesRequest) readReasoning(i int, path string, earlierTurn bool) {
+	item := r.items[i]
+	id := item.str("id")
+	r.require(item, path, "summary")
+	if i+1 == len(r.items) || !fromModel(r.items[i+1]) {
+		r.refuse("Item '%s' of type 'reasoning' was provided without its required following item.", id).about("input", "")
+	}
+	s, ours := openSeal(item.str("encrypted_content"))
+	if !ours && !r.opts.ForeignReasoning {
+		r.refuse("The encrypted content for item %s could not be verified.", id).about("", "invalid_encrypted_content")
+	}
+	context := "current_turn"
+	if r.model.from("gpt", 506) {
+		context = "all_turns"
+	}
+	var reason string
+	switch {
+	case earlierTurn && cmp.Or(r.root.str("reasoning", "context"), context) == "current_turn":
+		reason = "turn_boundary"
+	case !ours || r.compact:
+	case s.model != hash(r.model.name):
+		reason = "model_mismatch"
+	case !r.bindsReasoning():
+	case s.peer != r.endUser():
+		reason = "end_user_mismatch"
+		r.dropped++
+	case !r.trail.matches(s):
+		reason = "prefix_mismatch"
+		r.dropped++
+	}
+	r.enter("assistant")
+	r.add(reasoningBlock(s, path)).hidden = reason != ""
+	if reason == "" {
+		r.show(Assistant, Thinking(s.text))
+	} else {
+		r.transformations = append(r.transformations, obj{"id", id, "type", "reasoning", "action", "removed", "reason", reason})
+	}
+}
+
+// fromModel reports whether an item is of a kind that the model produces.
+func fromModel(item node) bool {
+	kind := item.str("type")
+	return item.str("role") == "assistant" || strings.HasSuffix(kind, "_call") ||
+		listed("reasoning program mcp_list_tools mcp_approval_request", kind)
+}

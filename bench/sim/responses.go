@@ -1,0 +1,187 @@
+package sim
+
+import (
+	"cmp"
+	"net/http"
+	"slices"
+	"strings"
+)
+
+// responsesRequest reads and answers a request to the Responses API.
+type responsesRequest struct {
+	openAIRequest
+	// compact marks a request to /responses/compact.
+	compact bool
+	// items is the whole input, stored history included.
+	items []node
+	// open holds the calls that await outputs.
+	open []string
+	// namespaced holds the names of the tools that are in a namespace.
+	namespaced map[string]bool
+	trail      trail
+}
+
+func (r *responsesRequest) read() {
+	r.readOptions(responsesFields)
+	if r.compact && r.root.has("tools") {
+		r.refuseField("", "tools")
+	}
+	r.warmOnly = r.compact || r.root.get("prompt_cache_options", "prewarm").isTrue()
+	r.namespaced = map[string]bool{}
+	r.gather()
+	r.readTools()
+	if instructions := r.root.get("instructions"); instructions.str() != "" {
+		if r.generation(602) {
+			r.prompt.tail = instructions.str()
+			r.show(System, Text(r.prompt.tail))
+		} else {
+			r.readMessage("developer", instructions, "instructions")
+		}
+	}
+	format, effort := r.form(r.root.get("text", "format")).text, r.root.str("reasoning", "effort")
+	r.trail = newTrail(r.prompt.blocks, format, effort)
+	r.readItems()
+	r.chooseCache(format, effort, r.root.str("text", "verbosity"))
+}
+
+func (r *responsesRequest) conversation() string {
+	return cmp.Or(r.root.str("conversation"), r.root.str("conversation", "id"))
+}
+
+// gather puts the stored history ahead of the input, and replaces references by the items that they name.
+func (r *responsesRequest) gather() {
+	previous := r.root.str("previous_response_id")
+	if previous != "" && r.conversation() != "" {
+		r.refuse("Mutually exclusive parameters: 'previous_response_id' and 'conversation'.").about("", "mutually_exclusive_parameters")
+	}
+	if held := r.server.history.get(cmp.Or(previous, r.conversation())); held != nil {
+		r.items = slices.Clone(held.turns)
+	} else if previous != "" {
+		r.refuse("Previous response with id '%s' not found.", previous).about("previous_response_id", "previous_response_not_found")
+	}
+	input := r.root.get("input")
+	if input.isString() {
+		r.items = append(r.items, obj{"role", "user", "content", input}.node())
+	}
+	for _, item := range input.list() {
+		kind := item.str("type")
+		if kind == "item_reference" || kind == "reasoning" && !item.has("encrypted_content") && !r.opts.ForeignReasoning {
+			id := item.str("id")
+			if item = r.server.history.item(id); !item.exists() {
+				r.refuse("Item with id '%s' not found. Items are not persisted when `store` is set to false.", id).
+					about("input", "").status = http.StatusNotFound
+			}
+		}
+		r.items = append(r.items, item)
+	}
+	if len(r.items) == 0 && !r.warmOnly && !r.root.has("prompt") {
+		r.require(node{}, "", "input")
+	}
+}
+
+func (r *responsesRequest) readItems() {
+	lastUser := 0
+	for i, item := range r.items {
+		if item.str("role") == "user" {
+			lastUser = i
+		}
+	}
+	ids := map[string]bool{}
+	for i, item := range r.items {
+		path, first := index("input", i), len(r.prompt.blocks)
+		r.checkUnmarked(item, path)
+		if id := item.str("id"); id != "" {
+			if ids[id] {
+				r.refuse("Duplicate item found with id %s. Remove duplicate items from your input and try again.", id).about("input", "")
+			}
+			ids[id] = true
+		}
+		if item.str("type") == "reasoning" {
+			r.readReasoning(i, path, i < lastUser)
+		} else {
+			r.readItem(item, path)
+		}
+		// Native compaction keeps later reasoning, so its item is no insertion.
+		if item.str("type") != "compaction" {
+			r.trail.pass(r.prompt.blocks[first:], r.opts.Unknowns.MarksAreEdits)
+		}
+	}
+	if len(r.open) > 0 {
+		r.refuse("No tool output found for function call %s.", r.open[0]).about("input", "")
+	}
+}
+
+func (r *responsesRequest) readItem(item node, path string) {
+	switch kind := item.str("type"); kind {
+	case "", "message":
+		r.require(item, path, "role", "content")
+		r.oneOf(path+".role", item.str("role"), "user assistant system developer")
+		r.readMessage(item.str("role"), item.get("content"), path+".content")
+	case "function_call", "custom_tool_call":
+		r.readCall(item, path)
+	case "function_call_output", "custom_tool_call_output":
+		r.require(item, path, "call_id", "output")
+		r.pair(item.str("call_id"))
+		r.readResult(item.str("call_id"), item.get("output"), path+".output")
+	case "tool_search_call":
+		r.needDeferral(path, kind)
+		r.enter("assistant")
+		id := item.str("call_id")
+		if item.str("execution") == "client" {
+			r.open = append(r.open, id)
+		}
+		r.addCall(Part{Kind: KindCall, ID: id, Name: "tool_search", Args: r.form(item.get("arguments")).text}, path)
+	case "tool_search_output", "additional_tools":
+		r.needDeferral(path, kind)
+		r.readLoadedTools(item, path)
+	default:
+		r.readOtherItem(item, path)
+	}
+}
+
+func (r *responsesRequest) readCall(item node, path string) {
+	call := Part{Kind: KindCall, ID: item.str("call_id"), Name: item.str("name"), Namespace: item.str("namespace")}
+	key := "arguments"
+	if call.Custom = item.str("type") == "custom_tool_call"; call.Custom {
+		key = "input"
+	}
+	r.require(item, path, "call_id", "name", key)
+	if !item.get(key).isString() {
+		r.refuse("Invalid type for '%s.%s': expected a string.", path, key).about(path+"."+key, "invalid_type")
+	}
+	call.Args = item.str(key)
+	r.checkLength(path+".call_id", call.ID, 64)
+	if call.Namespace == "" && r.namespaced[call.Name] && r.tools.find("", call.Name) == nil {
+		r.refuse("Missing namespace for function_call '%s'. It does not exist in the default namespace. Round-trip the "+
+			"model's function_call item with its namespace field included.", call.Name).about(path+".namespace", "")
+	}
+	r.enter("assistant")
+	r.open = append(r.open, call.ID)
+	r.addCall(call, path)
+}
+
+// pair matches an output with its call. A call may get further outputs.
+func (r *responsesRequest) pair(id string) {
+	if i := slices.Index(r.open, id); i >= 0 {
+		r.open = slices.Delete(r.open, i, i+1)
+	} else if _, made := r.callNames[id]; !made {
+		r.refuse("No tool call found for function call output with call_id %s.", id).about("input", "")
+	}
+}
+
+// readOtherItem renders the items of hosted tools, compaction and the like without looking into them.
+func (r *responsesRequest) readOtherItem(item node, path string) {
+	kind := item.str("type")
+	output := strings.HasSuffix(kind, "_output")
+	if !output && !strings.HasSuffix(kind, "_call") && !strings.HasPrefix(kind, "mcp_") &&
+		!listed("compaction compaction_trigger configuration_update program agent_message", kind) {
+		r.refuse("Invalid value: '%s'.", kind).about(path+".type", "invalid_value")
+	}
+	role, speaker := "assistant", Assistant
+	if output {
+		role, speaker = "tool", User
+	}
+	r.add(block{path: path, label: kind, tier: r.enter(role), ending: output, extra: framingTokens,
+		text: r.members(item, "type id status").text})
+	r.show(speaker, Part{Kind: KindOther, Name: kind})
+}

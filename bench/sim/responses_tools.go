@@ -1,0 +1,113 @@
+package sim
+
+import "strings"
+
+func (r *responsesRequest) hasDeferral() bool {
+	return r.rules.firstParty && (r.model.family != "gpt" || r.generation(504))
+}
+
+// needDeferral refuses a tool or item that belongs to native tool search where there is none.
+func (r *responsesRequest) needDeferral(path, kind string) {
+	if !r.hasDeferral() {
+		r.refuse("Invalid value: '%s' is not supported with %s.", kind, r.model.name).about(path+".type", "invalid_value")
+	}
+}
+
+func (r *responsesRequest) readTools() {
+	hosted, deferred := false, false
+	for i, tool := range r.root.list("tools") {
+		path := index("tools", i)
+		hosted = hosted || tool.str("type") == "tool_search" && tool.str("execution") != "client"
+		deferred = deferred || tool.get("defer_loading").isTrue()
+		for _, member := range tool.list("tools") {
+			deferred = deferred || member.get("defer_loading").isTrue()
+		}
+		if r.rules.strict && r.tools.find("", tool.str("name")) != nil {
+			r.refuse("Tool names must be unique.").about(path, "invalid_value")
+		}
+		r.addTool(path, definition{form: r.readTool(tool, path, "", false)})
+	}
+	if hosted && !deferred {
+		r.refuse("tools.tool_search requires at least one deferred tool.").about("tools", "")
+	}
+}
+
+// readTool makes a tool callable unless it is deferred, and returns what the model is shown of it. loading says
+// that the tool arrives in the conversation, where nothing is deferred.
+func (r *responsesRequest) readTool(tool node, path, namespace string, loading bool) form {
+	kind := tool.str("type")
+	r.require(tool, path, "type")
+	if kind == "namespace" {
+		return r.readNamespace(tool, path, loading)
+	}
+	d := r.define(tool, "parameters")
+	d.Namespace, d.Custom, d.Loaded = namespace, kind == "custom", loading && r.begun
+	switch kind {
+	case "function", "custom":
+		r.require(tool, path, "name")
+		r.checkTool(tool, path, d.Name, 128)
+	case "tool_search":
+		if r.needDeferral(path, kind); tool.str("execution") == "client" {
+			d.Name, d.clientSearch = kind, true
+			r.tools.put(d)
+		}
+		fallthrough
+	default:
+		return form{text: kind + d.text, value: d.value.add(kind)}
+	}
+	if !loading && tool.get("defer_loading").isTrue() && r.defers(path, r.hasDeferral()) {
+		if namespace != "" {
+			return form{}
+		}
+		return form{text: d.Name + "\n" + d.Description, value: hash(d.Name, d.Description)}
+	}
+	if loading && namespace == "" {
+		// A function that is loaded on its own is called in a namespace of its own name.
+		d.Namespace = d.Name
+	}
+	r.namespaced[d.Name] = r.namespaced[d.Name] || d.Namespace != ""
+	r.tools.put(d)
+	return d.form
+}
+
+func (r *responsesRequest) readNamespace(tool node, path string, loading bool) form {
+	if r.rules.strict {
+		r.needDeferral(path, "namespace")
+	}
+	name := tool.str("name")
+	r.checkTool(tool, path, name, 128)
+	texts := []string{name, tool.str("description")}
+	value := hash(texts...)
+	for i, member := range tool.list("tools") {
+		if shown := r.readTool(member, index(path+".tools", i), name, loading); shown.text != "" {
+			texts, value = append(texts, shown.text), value.add(shown.value.String())
+		}
+	}
+	return form{text: strings.Join(texts, "\n"), value: value}
+}
+
+// readLoadedTools reads an additional_tools or tool_search_output item.
+func (r *responsesRequest) readLoadedTools(item node, path string) {
+	kind, id := item.str("type"), item.str("call_id")
+	r.require(item, path, "tools")
+	role := "tool"
+	if kind == "additional_tools" {
+		r.require(item, path, "role")
+		r.oneOf(path+".role", item.str("role"), "developer")
+		role = "developer"
+	}
+	at := r.enter(role)
+	var texts []string
+	for i, tool := range item.list("tools") {
+		texts = append(texts, r.readTool(tool, index(path+".tools", i), "", true).text)
+	}
+	text := strings.Join(texts, "\n")
+	answers := role == "tool" && item.str("execution") == "client"
+	r.add(block{path: path, label: kind + " " + id, text: text, extra: framingTokens, tier: at, ending: answers || at == systemTier})
+	if answers {
+		r.pair(id)
+		r.show(User, Part{Kind: KindResult, ID: id, Text: text})
+	} else {
+		r.show(System, Part{Kind: KindTools, Text: text})
+	}
+}

@@ -1,0 +1,251 @@
+package sim
+
+import (
+	"bytes"
+	"cmp"
+	"crypto/rand"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/klauspost/compress/gzip"
+	"github.com/klauspost/compress/zstd"
+)
+
+const maxBody = 128 << 20
+
+// endpoint is one dialect's handling of one request.
+type endpoint interface {
+	// read validates the request and renders its prompt.
+	read()
+	// answer renders the reply, whose calls have their ids.
+	answer(reply Reply, usage Usage) answer
+}
+
+// route returns the dialect and endpoint that serve a path.
+func route(path string, r *request) (Dialect, endpoint) {
+	switch {
+	case strings.HasSuffix(path, "/messages"):
+		return Messages, &messagesRequest{request: r}
+	case strings.HasSuffix(path, "/messages/count_tokens"):
+		r.countOnly = true
+		return Messages, &messagesRequest{request: r}
+	case strings.HasSuffix(path, "/chat/completions"):
+		return Chat, &chatRequest{openAIRequest: openAIRequest{request: r}}
+	case strings.HasSuffix(path, "/responses"):
+		return Responses, &responsesRequest{openAIRequest: openAIRequest{request: r}}
+	case strings.HasSuffix(path, "/responses/compact"):
+		return Responses, &responsesRequest{openAIRequest: openAIRequest{request: r}, compact: true}
+	}
+	return "", nil
+}
+
+// ServeHTTP answers one request.
+func (s *Server) ServeHTTP(w http.ResponseWriter, in *http.Request) {
+	r := &request{server: s, rules: s.rules, opts: s.opts, start: s.Now(), callNames: map[string]string{}}
+	dialect, end := route(in.URL.Path, r)
+	out := &responder{w: w, done: in.Context().Done(), dialect: dialect, profile: s.rules.profile, requestID: newID("req_")}
+	if in.Header.Get("Anthropic-Version") != "" && dialect == "" {
+		out.dialect = Messages
+	}
+	switch {
+	case in.Method == http.MethodGet && strings.HasSuffix(in.URL.Path, "/models"):
+		out.json(http.StatusOK, modelList().bytes())
+	case in.Method != http.MethodPost || end == nil:
+		out.refuse(&refusal{status: http.StatusNotFound, message: "Not found: " + in.Method + " " + in.URL.Path})
+	default:
+		r.prompt = &Prompt{Dialect: dialect, Header: in.Header.Clone(), ToolChoice: "auto"}
+		out.fault = s.takeFault()
+		s.post(out, in, r, end)
+	}
+}
+
+func (s *Server) post(out *responder, in *http.Request, r *request, end endpoint) {
+	rec := Record{Time: r.start, Path: in.URL.Path, Dialect: r.prompt.Dialect, Header: r.prompt.Header}
+	rec.Body = r.receive(in)
+	rec.Stream = r.streams()
+	if rec.Status = out.fault.Status; rec.Status != 0 {
+		s.record(rec)
+		out.fail()
+		return
+	}
+	if r.refusal == nil {
+		end.read()
+		r.finish()
+	}
+	if r.refusal != nil {
+		rec.Status, rec.Rejection = r.refusal.status, r.refusal.message
+		s.record(rec)
+		out.refuse(r.refusal)
+		return
+	}
+	rec.Status, rec.Prompt = http.StatusOK, r.prompt
+	var writes []write
+	if !r.countOnly {
+		rec.Usage, writes = s.cache.read(r)
+		rec.Dropped = r.dropped
+		if !r.warmOnly {
+			s.generate(r, &rec)
+		}
+	}
+	reply := end.answer(rec.Reply, rec.Usage)
+	rec.ReplyID, rec.Output = reply.id, reply.outputTokens
+	rec.InputCost, rec.OutputCost = r.cost(rec.Usage)
+	s.record(rec)
+	if out.await() {
+		s.cache.commit(writes, r.start)
+		out.send(reply)
+	}
+}
+
+func (r *request) streams() bool { return r.root.get("stream").isTrue() }
+
+// receive reads and parses the body, and returns it decompressed.
+func (r *request) receive(in *http.Request) []byte {
+	body, err := readBody(in)
+	switch {
+	case len(body) > maxBody:
+		r.refuse("Request exceeds the maximum allowed number of bytes.").status = http.StatusRequestEntityTooLarge
+		return nil
+	case err != nil:
+		r.refuse("The request body could not be read: %v", err)
+		return body
+	}
+	if r.root, err = parse(body); err != nil {
+		r.refuse("The request body is not valid JSON: %v", err)
+	}
+	// Azure names the model in the path.
+	_, deployment, _ := strings.Cut(in.URL.Path, "/deployments/")
+	deployment, _, _ = strings.Cut(deployment, "/")
+	r.model = parseModel(cmp.Or(r.root.str("model"), deployment))
+	if r.prompt.Model = r.model.name; r.model.name == "" {
+		r.require(node{}, "", "model")
+	}
+	return body
+}
+
+func readBody(in *http.Request) ([]byte, error) {
+	var src io.Reader = in.Body
+	switch encoding := in.Header.Get("Content-Encoding"); encoding {
+	case "", "identity":
+	case "gzip":
+		unzip, err := gzip.NewReader(src)
+		if err != nil {
+			return nil, err
+		}
+		src = unzip
+	case "zstd":
+		unzip, err := zstd.NewReader(src, zstd.WithDecoderConcurrency(1))
+		if err != nil {
+			return nil, err
+		}
+		defer unzip.Close()
+		src = unzip
+	default:
+		return nil, fmt.Errorf("unsupported content encoding %q", encoding)
+	}
+	buf := bytes.NewBuffer(make([]byte, 0, min(max(in.ContentLength, 0), 8<<20)+bytes.MinRead))
+	_, err := buf.ReadFrom(io.LimitReader(src, maxBody+1))
+	return buf.Bytes(), err
+}
+
+// generate runs the script and completes its reply.
+func (s *Server) generate(r *request, rec *Record) {
+	s.mu.Lock()
+	model := s.model
+	s.mu.Unlock()
+	reply := Say(Text("OK"))
+	if model != nil {
+		reply = model(r.prompt)
+	}
+	reply.Parts = slices.Clone(reply.Parts)
+	calls := 0
+	for i := range reply.Parts {
+		part := &reply.Parts[i]
+		if part.Kind != KindCall {
+			continue
+		}
+		if tool := r.tools.resolve(part.Namespace, part.Name); tool != nil {
+			part.Namespace, part.Custom = tool.Namespace, part.Custom || tool.Custom
+		} else {
+			rec.ModelFaults = append(rec.ModelFaults, fmt.Sprintf("called %q, which is not among the callable tools", part.Name))
+		}
+		if part.Args == "" && !part.Custom {
+			part.Args = "{}"
+		}
+		part.ID = cmp.Or(part.ID, r.callID(calls))
+		calls++
+		if reply.breaksOff(i) {
+			part.Args = strings.ToValidUTF8(part.Args[:len(part.Args)/2], "")
+		}
+	}
+	rec.Reply = reply
+}
+
+// callID returns an id for the reply's nth call.
+func (r *request) callID(n int) string {
+	switch {
+	case r.opts.NumberedCallIDs:
+		return "call_" + strconv.Itoa(n)
+	case r.prompt.Dialect == Messages:
+		return newID("toolu_")
+	}
+	return newID("call_")
+}
+
+func newID(prefix string) string { return prefix + rand.Text() }
+
+// breaksOff reports whether the output limit falls in the part at that index.
+func (r Reply) breaksOff(i int) bool { return r.Stop == StopMaxTokens && i == len(r.Parts)-1 }
+
+func (r Reply) hasCalls() bool {
+	return slices.ContainsFunc(r.Parts, func(p Part) bool { return p.Kind == KindCall })
+}
+
+// tokens returns the size of the reply, and how much of it is thinking.
+func (r Reply) tokens() (total, thinking int) {
+	for _, p := range r.Parts {
+		total += framingTokens + Tokens(p.Text) + Tokens(p.Name) + Tokens(p.Args)
+		if p.Kind == KindThinking {
+			thinking += Tokens(p.Text)
+		}
+	}
+	return total, thinking
+}
+
+func (s *Server) takeFault() Fault {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.faults) == 0 {
+		return Fault{}
+	}
+	fault := s.faults[0]
+	s.faults = s.faults[1:]
+	return fault
+}
+
+func (s *Server) record(rec Record) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.log = append(s.log, rec)
+	b := &s.bill
+	b.Requests++
+	if rec.Rejection != "" {
+		b.Rejected++
+	}
+	b.Plain += rec.Plain
+	b.Read += rec.Read
+	b.Write += rec.Write
+	b.WriteLong += rec.WriteLong
+	b.Output += rec.Output
+	b.InputCost += rec.InputCost
+	b.OutputCost += rec.OutputCost
+	b.Dropped += rec.Dropped
+	b.ModelFaults += len(rec.ModelFaults)
+}
+
+func unix(t time.Time) int { return int(t.Unix()) }
