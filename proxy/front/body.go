@@ -43,13 +43,10 @@ type refusal struct {
 	cause  string
 }
 
-// readBody reads a body of the declared length, or of any if that is negative.
+// readBody reads a body of the declared length, which screen has checked, or of any if that is negative.
 // It is valid until releaseBody.
 func (e *exchange) readBody(from io.Reader, declared int) ([]byte, *refusal) {
 	limit := int(e.server.options.MaxBody)
-	if declared > limit {
-		return nil, tooLarge(limit)
-	}
 	size, room, renewAt := 0, 0, 0
 	for size != declared {
 		if size == limit {

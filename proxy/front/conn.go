@@ -14,6 +14,8 @@ import (
 const (
 	// maxReadAhead bounds what the watcher keeps of pipelined requests.
 	maxReadAhead = 64 << 10
+	// maxOpening is enough of a request for its method and path.
+	maxOpening = 256
 	// lingerLimit bounds the time spent discarding a refused request.
 	lingerLimit = 30 * time.Second
 	// lingerPause is the silence after which a refused client has sent all that it will.
@@ -31,6 +33,8 @@ type conn struct {
 	exchange *exchange
 	// unread means that the client may still be sending a request that was refused.
 	unread bool
+	// opening is how the current request began, which fasthttp forgets when it cannot read the rest.
+	opening []byte
 
 	watcher sync.WaitGroup
 	// ahead is what the watcher read. It is the watcher's alone while that runs.
@@ -64,18 +68,20 @@ func (c *conn) settle() {
 	}
 	_ = c.SetReadDeadline(time.Unix(1, 0))
 	c.exchange.end()
-	c.exchange = nil
+	c.exchange, c.opening = nil, c.opening[:0]
 	c.watcher.Wait()
 }
 
 // Read gives back what the watcher took before it reads any more.
-func (c *conn) Read(p []byte) (int, error) {
+func (c *conn) Read(p []byte) (n int, err error) {
 	if len(c.ahead) == 0 {
-		return c.Conn.Read(p)
+		n, err = c.Conn.Read(p)
+	} else {
+		n = copy(p, c.ahead)
+		c.ahead = c.ahead[n:]
 	}
-	n := copy(p, c.ahead)
-	c.ahead = c.ahead[n:]
-	return n, nil
+	c.opening = append(c.opening, p[:min(n, maxOpening-len(c.opening))]...)
+	return n, err
 }
 
 // Write fails only when the client has accepted nothing for a whole timeout.

@@ -41,9 +41,26 @@ func (e *exchange) end() {
 	e.server.budget.Release(e.reserved)
 }
 
+// oversized marks a request that screen has turned down. With its colon, no client can send it.
+const oversized = ":oversized"
+
+// screen keeps fasthttp from inviting or awaiting a body that is declared too large.
+func (s *Server) screen(header *fasthttp.RequestHeader) fasthttp.RequestConfig {
+	if int64(header.ContentLength()) > s.options.MaxBody {
+		header.SetContentLength(0)
+		header.Del("Expect")
+		header.Set(oversized, "1")
+	}
+	return fasthttp.RequestConfig{}
+}
+
 func (s *Server) handle(fast *fasthttp.RequestCtx) {
 	e := s.begin(fast)
 	request := newRequest(&fast.Request.Header)
+	if len(fast.Request.Header.Peek(oversized)) > 0 {
+		e.turnAway(fast, request, tooLarge(int(s.options.MaxBody)))
+		return
+	}
 	if stream, length := fast.RequestBodyStream(), fast.Request.Header.ContentLength(); stream != nil && length != 0 {
 		var refused *refusal
 		if request.Body, refused = e.readBody(stream, length); refused != nil {
@@ -78,7 +95,12 @@ func (s *Server) handleUnreadable(fast *fasthttp.RequestCtx, err error) {
 	if _, ok := errors.AsType[*fasthttp.ErrSmallBuffer](err); ok {
 		refused = &refusal{http.StatusRequestHeaderFieldsTooLarge, "the request's headers are larger than thermos's limit of " + sizeText(maxHeaderBytes)}
 	}
-	s.begin(fast).turnAway(fast, newRequest(&fast.Request.Header), refused)
+	e := s.begin(fast)
+	request := &Request{Header: http.Header{}}
+	if words := strings.Fields(string(e.conn.opening)); len(words) > 1 {
+		request.Method, request.URI = words[0], words[1]
+	}
+	e.turnAway(fast, request, refused)
 }
 
 // turnAway refuses a request that has not been read to its end.

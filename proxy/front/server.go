@@ -53,17 +53,19 @@ func New(handler Handler, options Options) *Server {
 	s.root, s.cancelAll = context.WithCancelCause(context.Background())
 	s.draining, s.drain = context.WithCancel(context.Background())
 	s.http = &fasthttp.Server{
-		Handler:      s.handle,
-		ErrorHandler: s.handleUnreadable,
-		ConnState:    s.track,
-		Logger:       silent{},
+		Handler:        s.handle,
+		ErrorHandler:   s.handleUnreadable,
+		ConnState:      s.track,
+		HeaderReceived: s.screen,
+		Logger:         silent{},
 
 		ReadBufferSize:  maxHeaderBytes,
 		WriteBufferSize: 2 * relayBytes,
 		ReadTimeout:     options.ClientTimeout,
 		IdleTimeout:     options.IdleTimeout,
-		// The body is left on the wire until the budget has room for it.
+		// All but a body's first byte is left on the wire until the budget has room for it.
 		StreamRequestBody:            true,
+		MaxRequestBodySize:           1,
 		DisablePreParseMultipartForm: true,
 		ReduceMemoryUsage:            true,
 		SecureErrorLogMessage:        true,
