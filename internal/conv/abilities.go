@@ -44,6 +44,8 @@ type Abilities struct {
 	References bool
 	// AddTools means that a message can add tools, and ReviseTools that it can replace and remove them.
 	AddTools, ReviseTools bool
+	// RefusesTools means that a request which is valid without tools may not be with one.
+	RefusesTools bool
 	// MaxTools is the most tools that a request may declare, or zero for no known limit.
 	MaxTools int
 	// CacheKey means that a cache routing key is accepted and useful.

@@ -34,6 +34,8 @@ type Block struct {
 	ID string
 	// Name is the tool that a call, a reference or a removal names.
 	Name string
+	// Namespace is the group that a call names, in the dialect that has them.
+	Namespace string
 	// Literal is the text of a Text or Reasoning block, or the arguments of a
 	// call, as JSON.
 	Literal Literal
@@ -45,6 +47,8 @@ type Block struct {
 	Failed bool
 	// Open marks a call that the provider is still running. Only results may follow it.
 	Open bool
+	// Restarts marks a summary after which the provider ignores all that came before.
+	Restarts bool
 	// Markable says that the dialect allows a cache marker here.
 	Markable bool
 	Marker   Marker

@@ -45,13 +45,3 @@ func (f Fact) Sealed() Fact {
 	}
 	return f
 }
-
-// Plus combines hashes in a way that ignores their order.
-func (h Hash) Plus(other Hash) Hash {
-	carry := 0
-	for i := range h {
-		carry += int(h[i]) + int(other[i])
-		h[i], carry = byte(carry), carry>>8
-	}
-	return h
-}

@@ -46,6 +46,16 @@ func (h Hash) Then(next Hash) Hash {
 	return Sum(pair[:])
 }
 
+// Plus combines hashes in a way that ignores their order.
+func (h Hash) Plus(other Hash) Hash {
+	binary.LittleEndian.PutUint64(h[:8], h.Short()+other.Short())
+	binary.LittleEndian.PutUint64(h[8:], binary.LittleEndian.Uint64(h[8:])+binary.LittleEndian.Uint64(other[8:]))
+	return h
+}
+
+// Short is enough of h to tell a few thousand values apart.
+func (h Hash) Short() uint64 { return binary.LittleEndian.Uint64(h[:8]) }
+
 // IsZero reports whether h is unset.
 func (h Hash) IsZero() bool { return h == Hash{} }
 

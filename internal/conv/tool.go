@@ -16,6 +16,8 @@ type Tool struct {
 	Marker   Marker
 	// Sum is equal for definitions that are equal as JSON values, markers aside.
 	Sum Hash
+	// Frame is like Sum, but leaves the description out.
+	Frame Hash
 	// Spelling is equal for definitions that a cache takes as equal: key order counts.
 	Spelling Hash
 	// Size is the definition's length in bytes.
@@ -46,6 +48,23 @@ func (t *Tool) Derive() *Tool {
 		changed.Raw, changed.Origin = nil, t
 	}
 	return &changed
+}
+
+// WithDescription returns a definition like t with another description.
+func (t *Tool) WithDescription(description string) *Tool {
+	changed := t.Derive()
+	changed.Description, changed.Sum = Quote(description), t.Frame.Then(SumText(description))
+	changed.Spelling, changed.Size = changed.Sum, t.Size-len(t.Description.Bytes())+len(changed.Description[0])
+	return changed
+}
+
+// ToolSet is equal for lists that hold equal definitions in any order.
+func ToolSet(tools []*Tool) Hash {
+	var set Hash
+	for _, t := range tools {
+		set = set.Plus(t.Sum)
+	}
+	return set
 }
 
 // ToolBytes is the size of the definitions together.

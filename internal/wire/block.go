@@ -77,6 +77,9 @@ func parseBlock(d conv.Dialect, o object, outermost bool) *conv.Block {
 		if b.Markable = true; kind != "document" || o.child("source").text("type") != "text" {
 			b.Size = mediaSize
 		}
+	case "compaction":
+		b = opaque(conv.Other, "", o, contentSlot)
+		b.Restarts = o.get("content") != nil
 	case "tool_reference":
 		b = opaque(conv.Reference, "", o, contentSlot)
 		b.Name = o.text("tool_name")

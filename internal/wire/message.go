@@ -125,6 +125,7 @@ func parseItem(kind string, o object) (conv.Role, []*conv.Block) {
 		}
 	case kind == "function_call":
 		b = call(o, o.text("call_id"), o.text("name"), o.get("arguments"), wholeSlot)
+		b.Namespace = o.text("namespace")
 	case kind == "custom_tool_call":
 		b = call(o, o.text("call_id"), o.text("name"), o.get("input"), wholeSlot)
 	case kind == "function_call_output", kind == "custom_tool_call_output":
@@ -141,7 +142,8 @@ func parseItem(kind string, o object) (conv.Role, []*conv.Block) {
 	case kind == "configuration_update", kind == "compaction_trigger":
 		role, b = conv.Operator, opaque(conv.Other, "", o, wholeSlot)
 	case kind == "compaction":
-		role, b = conv.User, opaque(conv.Other, "", o, wholeSlot)
+		role, b = conv.Operator, opaque(conv.Other, "", o, wholeSlot)
+		b.Restarts = true
 	case o.text("execution") != "server" && (strings.HasSuffix(kind, "_output") || strings.HasSuffix(kind, "_response")):
 		role, b = conv.ToolOutput, opaque(conv.Other, o.text("call_id"), o, wholeSlot)
 	default:

@@ -204,3 +204,34 @@ func Beside(d conv.Dialect, a conv.Abilities, m *conv.Message, b *conv.Block) bo
 	}
 	return d == conv.Messages || a.Markers != conv.NoMarkers || b.Kind != conv.Text
 }
+
+// OperatorMayInterrupt reports whether an operator's message may stand between two of the user's.
+func OperatorMayInterrupt(d conv.Dialect) bool { return d != conv.Messages }
+
+// Qualify gives their namespace back to the calls of tools that thermos added
+// by message. Responses calls such a tool in a namespace of its own name and
+// wants it replayed so; the client, which declared a plain tool, never sees it.
+func Qualify(d conv.Dialect, history []*conv.Message) {
+	if d != conv.Responses {
+		return
+	}
+	added := map[string]bool{}
+	for i, m := range history {
+		if len(m.Blocks) != 1 {
+			continue
+		}
+		switch b := m.Blocks[0]; {
+		case b.Kind == conv.Addition && b.Raw == nil:
+			for _, t := range b.Tools {
+				added[t.Name] = t.Function
+			}
+		case b.Kind == conv.Call && b.Namespace == "" && added[b.Name]:
+			b = b.Derive()
+			b.Namespace = b.Name
+			history[i] = m.With([]*conv.Block{b})
+		}
+	}
+}
+
+// NamesNamespaces reports whether calls to tools added by message come in a namespace that the client must not see.
+func NamesNamespaces(d conv.Dialect) bool { return d == conv.Responses }

@@ -189,7 +189,7 @@ func (p *Parser) readPrompt(r *Request) error {
 	}
 	r.History = make([]*conv.Message, 0, len(m.elements))
 	for _, e := range m.elements {
-		if e.message.Role == conv.Operator && len(r.History) == 0 && r.Dialect != conv.Messages {
+		if len(r.History) == 0 && r.Dialect != conv.Messages && opensHead(e.message) {
 			r.System = append(r.System, e.message)
 		} else {
 			r.History = append(r.History, e.message)
@@ -200,4 +200,8 @@ func (p *Parser) readPrompt(r *Request) error {
 
 func isAttribution(b *conv.Block) bool {
 	return b.Kind == conv.Text && bytes.HasPrefix(b.Literal[0], []byte(`"x-anthropic-billing-header:`))
+}
+
+func opensHead(m *conv.Message) bool {
+	return m.Role == conv.Operator && !slices.ContainsFunc(m.Blocks, func(b *conv.Block) bool { return b.Restarts })
 }

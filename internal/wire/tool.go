@@ -11,14 +11,14 @@ import (
 
 // toolLayout is where a definition's JSON holds what thermos may change.
 type toolLayout struct {
-	description, marker span
+	description span
 }
 
 func parseTool(d conv.Dialect, raw []byte) *conv.Tool {
 	o := parseObject(raw)
 	layout := &toolLayout{}
 	t := &conv.Tool{Raw: raw, Layout: layout, Deferred: o.is("defer_loading")}
-	t.Marker, layout.marker = findMarker(o)
+	t.Marker, _ = findMarker(o)
 
 	kind, inner, offset := o.text("type"), o, 0
 	if d == conv.Chat && o.get(kind) != nil {
@@ -39,9 +39,15 @@ func parseTool(d conv.Dialect, raw []byte) *conv.Tool {
 		t.Function, t.Schema = kind == "function", inner.get("parameters")
 	}
 
-	content := jsontext.Value(bytes.Clone(without(raw, layout.marker)))
-	_ = content.Compact(jsontext.AllowInvalidUTF8(true)) // It has been validated.
-	t.Sum, t.Spelling, t.Size = conv.Sum(canonical(content)), conv.Sum(content), len(content)
+	frame := jsontext.Value(bytes.Clone(raw))
+	if layout.description.present() {
+		frame = replaced(raw, layout.description, []byte(`""`))
+	}
+	frame = withMember(frame, "cache_control", nil)
+	_ = frame.Compact(jsontext.AllowInvalidUTF8(true)) // It has been validated.
+	description := conv.SumText(t.Description.String())
+	t.Frame, t.Size = conv.Sum(canonical(frame)), len(frame)+layout.description.to-layout.description.from
+	t.Sum, t.Spelling = t.Frame.Then(description), conv.Sum(frame).Then(description)
 	return t
 }
 

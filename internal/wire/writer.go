@@ -148,6 +148,10 @@ func (w *writer) block(b *conv.Block) {
 
 func (w *writer) changedBlock(b *conv.Block, layout *blockLayout) {
 	raw, end := b.Origin.Raw, 0
+	if b.Namespace != b.Origin.Namespace {
+		w.bytes(withMember(raw, "namespace", conv.Quote(b.Namespace)[0]))
+		return
+	}
 	marker, parts := w.placeMarker(b)
 	keepsMarker := marker.Set && bytes.Equal(marker.Raw, b.Origin.Marker.Raw) && marker.Raw != nil
 	cutMarker := func(before int) {

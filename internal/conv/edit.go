@@ -1,0 +1,141 @@
+package conv
+
+// EditKind says what an edit does.
+type EditKind string
+
+// The kinds of edit.
+const (
+	// Opening is an attachment at the start of the first user message.
+	Opening EditKind = "opening"
+	// Inline is an attachment after a block of a user's or a tool's message.
+	Inline EditKind = "inline"
+	// Announcement is an attachment in an operator's message before the reply.
+	Announcement EditKind = "announcement"
+	// ToolChange adds and removes tools before the reply.
+	ToolChange EditKind = "tools"
+	// Cut shortens a result.
+	Cut EditKind = "cut"
+	// Hidden is a round of a reply that the client did not see as it was.
+	Hidden EditKind = "round"
+)
+
+// Edit is one decision about how a conversation is sent, made once and
+// repeated on every later request. The ledger stores it, so its JSON is part
+// of the ledger's format. It holds no text of a user or a tool.
+type Edit struct {
+	Kind   EditKind `json:"kind"`
+	Anchor Anchor   `json:"anchor,omitzero"`
+
+	// Text is an attachment as rendered, and Block the same as a block.
+	Text  string `json:"text,omitzero"`
+	Block *Block `json:"-"`
+	// Joined means that the text joins the anchor's own and is no block beside it.
+	Joined bool `json:"joined,omitzero"`
+	// Pace is that of an opening's facts.
+	Pace Pace `json:"pace,omitzero"`
+	// Shows are the facts, and Rules the added rule lines, that the attachment delivers.
+	Shows []Shown  `json:"shows,omitempty"`
+	Rules []uint64 `json:"rules,omitempty"`
+
+	Added   []Definition `json:"added,omitempty"`
+	Removed []string     `json:"removed,omitempty"`
+
+	// Excerpt is what a cut keeps. Reader is the tool that reads the rest, and Handle the id to give it.
+	Excerpt *Excerpt `json:"excerpt,omitzero"`
+	Reader  string   `json:"reader,omitzero"`
+	Handle  string   `json:"handle,omitzero"`
+
+	Round *Round `json:"round,omitzero"`
+}
+
+// Anchor names a block of the client's history in a way that outlasts the client's edits elsewhere.
+type Anchor struct {
+	Message int  `json:"message"`
+	Block   int  `json:"block"`
+	Key     Hash `json:"key"`
+	// Prior is the Key of the message before, which tells equal blocks apart.
+	Prior Hash `json:"prior"`
+}
+
+// AnchorAt returns the anchor of the block at p.
+func AnchorAt(history []*Message, p Position) Anchor {
+	a := Anchor{Message: p.Message, Block: p.Block, Key: history[p.Message].Blocks[p.Block].Key()}
+	if p.Message > 0 {
+		a.Prior = history[p.Message-1].Key
+	}
+	return a
+}
+
+// Shown is the state of one fact that the model has been given.
+type Shown struct {
+	Key   string `json:"key"`
+	Label string `json:"label"`
+	// Sum is the fact's, or zero once the model has been told that it no longer holds.
+	Sum Hash `json:"sum,omitzero"`
+	// Base is the Sum of the list that this was sent as a change to.
+	Base Hash `json:"base,omitzero"`
+	// Items are the sums of a list's entries, by name.
+	Items map[string]uint64 `json:"items,omitempty"`
+}
+
+// Definition is a tool as it was given to the model outside the head.
+type Definition struct {
+	Name string `json:"name"`
+	// Sum is the one that the tool has in a Brief.
+	Sum Hash `json:"sum"`
+	// JSON is the definition as sent, and Tool the same parsed. Both are empty if it was shown as text.
+	JSON string `json:"json,omitzero"`
+	Tool *Tool  `json:"-"`
+}
+
+// Excerpt is a text made of parts of a result that the client resends.
+type Excerpt struct {
+	// Source is the Sum of the result.
+	Source Hash    `json:"source"`
+	Pieces []Piece `json:"pieces"`
+	// Sum is that of the rendered text.
+	Sum Hash `json:"sum"`
+}
+
+// Piece is the byte range [Start, End) of a source or, if Note is not empty,
+// that text. A note never quotes the source.
+type Piece struct {
+	Start int    `json:"start,omitzero"`
+	End   int    `json:"end,omitzero"`
+	Note  string `json:"note,omitzero"`
+}
+
+// Round is one answer of the provider, as it sent it, within a reply that thermos changed.
+type Round struct {
+	// JSON is the provider's output as a request carries it, and Output the same parsed.
+	JSON   []string   `json:"json"`
+	Output []*Message `json:"-"`
+	// Answers are thermos's results for the calls that the client never saw.
+	Answers []Answer `json:"answers,omitempty"`
+	// Handed gives, by call id, the Sum of the call that the client got in place of the model's.
+	Handed map[string]Hash `json:"handed,omitempty"`
+	// Last means that the reply ended with this round.
+	Last bool `json:"last,omitzero"`
+	// Skip counts the blocks of an unfinished reply that this one continued.
+	Skip int `json:"skip,omitzero"`
+}
+
+// Answer is the result of a hidden call.
+type Answer struct {
+	CallID string `json:"call"`
+	// Tool is the one of thermos's tools that was called, if it was one.
+	Tool   string `json:"tool,omitzero"`
+	Failed bool   `json:"failed,omitzero"`
+	// Text is the result, or what follows the Excerpt.
+	Text    string       `json:"text,omitzero"`
+	Excerpt *Excerpt     `json:"excerpt,omitzero"`
+	Loads   []Definition `json:"loads,omitempty"`
+}
+
+// Placed is an edit whose anchor is in the present request.
+type Placed struct {
+	*Edit
+	At Position
+	// Foreign means that it was made under another head.
+	Foreign bool
+}

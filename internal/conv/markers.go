@@ -1,0 +1,63 @@
+package conv
+
+// OwnMarker returns the marker on b or on one of its parts.
+func (b *Block) OwnMarker() (Marker, bool) {
+	for _, part := range b.Parts {
+		if part.Marker.Set {
+			return part.Marker, true
+		}
+	}
+	return b.Marker, b.Marker.Set
+}
+
+// CountMarkers returns how many markers the messages hold.
+func CountMarkers(messages []*Message) int {
+	n := 0
+	for _, m := range messages {
+		n += count(m.Marked)
+		for _, b := range m.Blocks {
+			n += count(b.Marker.Set)
+			for _, part := range b.Parts {
+				n += count(part.Marker.Set)
+			}
+		}
+	}
+	return n
+}
+
+// Markers returns how many of a request's marker slots p takes when sent in place of v's prompt.
+func (v *View) Markers(p *Prompt) int {
+	n := CountMarkers(p.System) + CountMarkers(p.History) + count(v.AutoMarker.Set) + count(v.Attribution != nil && v.Attribution.Marker.Set)
+	for _, tools := range [...][]*Tool{p.Tools, p.Deferred} {
+		for _, t := range tools {
+			n += count(t.Marker.Set)
+		}
+	}
+	return n
+}
+
+// MarksEnd reports whether the client marks the newest part of its conversation.
+func (v *View) MarksEnd() bool {
+	from, _, _ := NewestReply(v.History, len(v.History))
+	return v.AutoMarker.Set || CountMarkers(v.History[from:]) > 0
+}
+
+// DefersItself reports whether the client uses the API's own means of loading tools on demand.
+func (v *View) DefersItself() bool {
+	for _, t := range v.Tools {
+		if t.Searches {
+			return true
+		}
+	}
+	changesTools := func(b *Block) bool {
+		return b.Kind == Addition || b.Kind == Removal || len(b.Parts) > 0 && b.Parts[0].Kind == Reference
+	}
+	return len(v.Deferred) > 0 || Holds(v.System, changesTools) || Holds(v.History, changesTools)
+}
+
+func count(yes bool) int {
+	if yes {
+		return 1
+	}
+	return 0
+}

@@ -1,0 +1,191 @@
+package conv
+
+// Situation is what a stage knows of one request.
+type Situation struct {
+	*View
+	Brief     *Brief
+	Abilities Abilities
+	// Head is the one in force. While an epoch opens, stages shape it in turn.
+	Head *Head
+	// Opens means that this request begins an epoch.
+	Opens bool
+	// Edits are those in force, oldest first, this request's own included.
+	Edits []Placed
+	// Notes are what the stages so far want the model to know.
+	Notes []Note
+	// Fresh is the first message that no model has been sent yet.
+	Fresh int
+	// Temporary counts the blocks at the end that the client is expected to take back.
+	Temporary int
+	// FreeToolChanges means that adding a tool by message cannot cost a cache miss.
+	FreeToolChanges bool
+}
+
+// Note is a fact of thermos's own. It is delivered, and kept current, like the client's.
+type Note = Fact
+
+// Outcome is what a stage asks for.
+type Outcome struct {
+	Edits []Placed
+	Notes []Note
+	// Epoch, if not empty, says why the head in force cannot serve this request.
+	Epoch string
+}
+
+// MayHide reports whether a reply to this request can hold hidden rounds.
+func (v *View) MayHide() bool { return !v.ManyChoices && !v.Stored && !v.HeldHistory }
+
+// Edited reports whether the conversation differs upstream from the client's, markers aside.
+func (s *Situation) Edited() bool { return s.Head.Rewritten || len(s.Edits) > 0 }
+
+// Place returns e anchored at p.
+func (s *Situation) Place(e *Edit, p Position) Placed {
+	e.Anchor = AnchorAt(s.History, p)
+	return Placed{Edit: e, At: p}
+}
+
+// Tail returns the block that anchors what is added before the next reply: the
+// newest of a user or a tool, but none that may be temporary. There is no such
+// block while the model is in the middle of a turn.
+func (s *Situation) Tail() (Position, bool) {
+	from, to, _ := NewestReply(s.History, len(s.History))
+	if awaitsProvider(s.History[from:to]) {
+		return Position{}, false
+	}
+	var newest, lasting, marked *Position
+	temporary := s.Temporary
+	for i := len(s.History) - 1; i >= to && marked == nil; i-- {
+		m := s.History[i]
+		for j := len(m.Blocks) - 1; j >= 0 && marked == nil; j-- {
+			if temporary--; m.Role == Operator {
+				continue
+			}
+			here := &Position{i, j}
+			if newest == nil {
+				newest = here
+			}
+			if lasting == nil && temporary < 0 {
+				lasting = here
+			}
+			if _, ok := m.Blocks[j].OwnMarker(); ok && temporary < 0 && !s.AutoMarker.Set {
+				marked = here
+			}
+		}
+	}
+	for _, p := range [...]*Position{marked, lasting, newest} {
+		if p != nil {
+			return *p, true
+		}
+	}
+	return Position{}, false
+}
+
+// awaitsProvider reports whether a reply holds a call that the provider has yet to finish.
+func awaitsProvider(reply []*Message) bool {
+	open := map[string]bool{}
+	for _, m := range reply {
+		for _, b := range m.Blocks {
+			if b.Open {
+				open[b.ID] = true
+			} else {
+				delete(open, b.ID)
+			}
+		}
+	}
+	return len(open) > 0
+}
+
+// Restart returns the message from which the provider reads the history.
+func Restart(history []*Message) int {
+	for i := len(history) - 1; i > 0; i-- {
+		for _, b := range history[i].Blocks {
+			if b.Restarts {
+				return i
+			}
+		}
+	}
+	return 0
+}
+
+// FirstWords returns the message that opening attachments go in.
+func FirstWords(history []*Message) (int, bool) {
+	for i, m := range history {
+		if m.Role == User && len(m.Blocks) > 0 && m.Blocks[0].Kind != Result {
+			return i, true
+		}
+	}
+	return 0, false
+}
+
+// Standing says how the model came to know a tool.
+type Standing uint8
+
+// The standings.
+const (
+	// Resident is a tool in the head.
+	Resident Standing = iota + 1
+	// Added is a tool that a message added.
+	Added
+	// Loaded is a tool that a search made callable.
+	Loaded
+	// Quoted is a tool whose definition a search showed as text.
+	Quoted
+	// Removed is a tool that a message removed.
+	Removed
+)
+
+// Known is a tool as the model knows it.
+type Known struct {
+	Standing Standing
+	Sum      Hash
+}
+
+// ToolChanges returns, by name, what the edits have told the model of tools.
+func (s *Situation) ToolChanges() map[string]Known {
+	var changes map[string]Known
+	note := func(name string, known Known) {
+		if changes == nil {
+			changes = map[string]Known{}
+		}
+		changes[name] = known
+	}
+	for _, e := range s.Edits {
+		for _, name := range e.Removed {
+			note(name, Known{Standing: Removed})
+		}
+		for _, d := range e.Added {
+			note(d.Name, Known{Added, d.Sum})
+		}
+		if e.Round == nil || e.Foreign {
+			continue
+		}
+		for _, answer := range e.Round.Answers {
+			for _, d := range answer.Loads {
+				if d.Tool != nil {
+					note(d.Name, Known{Loaded, d.Sum})
+				} else {
+					note(d.Name, Known{Quoted, d.Sum})
+				}
+			}
+		}
+	}
+	return changes
+}
+
+// Declares reports whether the model has been given the tool of thermos's own called name.
+func (s *Situation) Declares(name string) bool {
+	if _, ok := s.Head.Resident[name]; ok {
+		return true
+	}
+	for _, e := range s.Edits {
+		for _, d := range e.Added {
+			if d.Name == name {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// Define returns t as a Definition.
+func Define(t *Tool) Definition { return Definition{Name: t.Name, Sum: t.Sum, Tool: t} }
