@@ -91,7 +91,8 @@ func (k keyword) judge(before, written, after string) severity {
 		next = after[0]
 	}
 	// A capital may end a longer name, as in TypeError, and a colour code ends in m.
-	if isWordByte(previous) && written[0] == k.text[0] && !(previous == 'm' && strings.Contains(before[max(0, len(before)-12):], "\x1b[")) {
+	coloured := previous == 'm' && strings.Contains(before[max(0, len(before)-12):], "\x1b[")
+	if isWordByte(previous) && written[0] == k.text[0] && !coloured {
 		return none
 	}
 	isLabel := written[1] != k.text[1] || // in capitals

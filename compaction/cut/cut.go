@@ -15,9 +15,9 @@ import (
 // Default sizes, in bytes.
 const (
 	// DefaultLimit is the size over which a result is cut.
-	DefaultLimit = 32 << 10
+	DefaultLimit = 16 << 10
 	// DefaultKeep is what a cut result is brought down to.
-	DefaultKeep = 12 << 10
+	DefaultKeep = 8 << 10
 	// FileReadLimit replaces DefaultLimit where [IsFileRead] holds.
 	FileReadLimit = 128 << 10
 )

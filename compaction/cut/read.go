@@ -1,8 +1,6 @@
 package cut
 
-import (
-	"fmt"
-)
+import "fmt"
 
 // Bounds on what one Read returns, in bytes, before its closing note.
 const (

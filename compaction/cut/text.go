@@ -7,9 +7,10 @@ import (
 )
 
 const (
-	lineReach  = 200     // how much of a long line is shown on each side of what matters in it
-	maxContext = 1200    // around one error
-	maxUnit    = 1 << 10 // a longer line is searched for errors in parts
+	lineReach   = 200     // how much of a long line is shown on each side of what matters in it
+	maxContext  = 1200    // around one error
+	maxUnit     = 1 << 10 // a longer line is searched for errors in parts
+	maxExcerpts = 200     // bounds the work of comparing them, whatever the budget
 )
 
 // cutText brings a range down to about budget bytes: its two ends, and the
@@ -117,9 +118,6 @@ func (p *planner) excerpts(ranked []alarm, whole span, budget int) (kept []span,
 	return kept, used
 }
 
-// maxExcerpts bounds the work of comparing excerpts, whatever the budget.
-const maxExcerpts = 200
-
 // traceEnd returns the end of the lines from i that belong to the error before
 // them. Stack traces and compilers' explanations are indented at least on
 // every other line, so the third flush line in a row is the last.
@@ -129,9 +127,12 @@ func (p *planner) traceEnd(i, ceiling int) int {
 		if end == i {
 			break
 		}
-		flush++
-		if p.source[i] == ' ' || p.source[i] == '\t' {
+		switch p.source[i] {
+		case ' ', '\t':
 			flush = 0
+		case '\r', '\n': // a blank line
+		default:
+			flush++
 		}
 		i = end
 	}
