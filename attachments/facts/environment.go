@@ -1,0 +1,148 @@
+package facts
+
+import (
+	"strings"
+
+	"github.com/thermos-proxy/thermos/internal/conv"
+)
+
+const (
+	environmentKey = "environment"
+	// maxField is the length in bytes past which a label is a sentence.
+	maxField = 40
+)
+
+// certainty is how much a label proves by itself.
+type certainty uint8
+
+const (
+	noFact certainty = iota
+	weak
+	strong
+)
+
+func environmentFact() conv.Fact {
+	return conv.Fact{Key: environmentKey, Label: environmentKey, Pace: conv.Daily}
+}
+
+// environmentLine reads a line that states the working directory, platform, model or the like.
+func (s *scanner) environmentLine(l line) bool {
+	sure := statesEnvironment(l.text)
+	switch {
+	case sure == noFact:
+		return false
+	case sure == strong && s.section != exampleSection:
+		s.add(s.block(environmentFact(), l.start, l.next))
+	default:
+		s.doubt(s.block(environmentFact(), l.start, l.next))
+	}
+	return true
+}
+
+func statesEnvironment(text string) certainty {
+	text, _ = unbulleted(text)
+	if rest, ok := strings.CutPrefix(text, "You are powered by the model "); ok {
+		if name, id, _ := strings.Cut(rest, ". The exact model ID is "); isPhrase(name) && !strings.Contains(id, " ") {
+			return strong
+		}
+		return noFact
+	}
+	for _, opening := range []string{"Your working directory is", "Your current working directory is", "The current working directory is"} {
+		if rest, ok := strings.CutPrefix(text, opening); ok && isPath(strings.TrimLeft(rest, ": ")) {
+			return strong
+		}
+	}
+	label, value := field(text)
+	if value == "" {
+		return noFact
+	}
+	return fieldCertainty(title(label), value)
+}
+
+// field splits "label: value" or "<label>value</label>".
+func field(text string) (label, value string) {
+	if name := tagName(text); name != "" {
+		if content, ok := element(text, name); ok && strings.HasSuffix(text, "</"+name+">") {
+			return name, content
+		}
+		return "", ""
+	}
+	n := strings.IndexByte(text[:min(len(text), maxField)], ':')
+	if n < 0 || len(text) > 2*maxHeading {
+		return "", ""
+	}
+	return text[:n], strings.TrimLeft(text[n+1:], "* \t")
+}
+
+func fieldCertainty(label, value string) certainty {
+	sure, fits := weak, false
+	switch label {
+	case "working directory", "current working directory", "primary working directory", "current directory",
+		"working dir", "cwd", "pwd", "workspace root", "workspace root folder":
+		sure, fits = strong, isPath(value)
+	case "workspace", "workspace path", "workspace directory", "project root", "home directory", "directory":
+		fits = isPath(value)
+	case "is directory a git repo", "is a git repository", "is git repo":
+		sure, fits = strong, isToken(value)
+	case "os version", "platform", "os", "operating system", "shell", "default shell":
+		fits = isPhrase(value) && containsAny(strings.ToLower(value),
+			"linux", "darwin", "mac", "win32", "windows", "bsd", "ubuntu", "debian", "bash", "zsh", "fish", "/sh", "powershell", "pwsh", "cmd")
+	case "model", "model id", "current model":
+		fits = isToken(value) && strings.ContainsAny(value, "0123456789") && containsAny(value, "-", "/", ":")
+	case "timezone", "time zone", "hostname", "architecture", "arch":
+		fits = isToken(value)
+	}
+	if !fits {
+		return noFact
+	}
+	return sure
+}
+
+// isToken reports whether a value is one word.
+func isToken(value string) bool { return value != "" && !strings.ContainsAny(value, " \t，。") }
+
+// isPhrase reports whether a value is a few words with no clause attached.
+func isPhrase(value string) bool {
+	return strings.Count(value, " ") < 5 && !containsAny(value, ". ", ", ", "; ", " - ", "—", "，", "。") &&
+		!containsAny(strings.ToLower(value), "only", "never", "always", "must", "not ", "use ")
+}
+
+// isPath reports whether a value is an absolute path and nothing more.
+func isPath(value string) bool {
+	value = strings.Trim(value, "`\"'.")
+	if !hasAnyPrefix(value, "/", "~", `\\`) && (len(value) < 3 || !isLetter(value[0]) || value[1] != ':') {
+		return false
+	}
+	// A folder's name may hold spaces, but words after the last one may as well be a rule.
+	last := value[strings.LastIndexAny(value, `/\`)+1:]
+	return isToken(value) || strings.Count(last, " ") < 3 && !strings.Contains(last, "(") && isPhrase(value)
+}
+
+// environmentBlock reads a tag that holds nothing but fields. With a rule inside, the tag is only a heading.
+func (s *scanner) environmentBlock(open line, name string) (next int) {
+	if s.tool || open.text != "<"+name+">" || s.memory != noMemory && name != "env" {
+		return 0
+	}
+	closer, known := "</"+name+">", false
+	l := filledLineAt(s.text, open.next)
+	for ; l.text != closer; l = filledLineAt(s.text, l.next) {
+		if _, ok := s.soleValue(l); ok || statesEnvironment(l.text) != noFact {
+			known = true
+		} else if _, value := field(l.text); !isToken(value) && !isPath(value) {
+			return 0
+		}
+	}
+	if !known {
+		return 0
+	}
+	from := open.start
+	for inner := filledLineAt(s.text, open.next); inner.start < l.start; inner = filledLineAt(s.text, inner.next) {
+		if f, ok := s.soleValue(inner); ok {
+			s.add(s.block(environmentFact(), from, inner.start))
+			s.add(f)
+			from = inner.next
+		}
+	}
+	s.add(s.block(environmentFact(), from, l.next))
+	return l.next
+}

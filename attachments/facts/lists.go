@@ -1,0 +1,282 @@
+package facts
+
+import (
+	"strings"
+
+	"github.com/thermos-proxy/thermos/internal/conv"
+)
+
+// The kinds of list. Each is its fact's key and label.
+const (
+	skills        = "skills"
+	agents        = "agents"
+	deferredTools = "deferred tools"
+)
+
+// maxIntroduction is how many lines of instructions may stand between a heading and its list.
+const maxIntroduction = 6
+
+func listFact(kind string, items []conv.Item) conv.Fact {
+	return conv.Fact{Key: kind, Label: kind, Pace: conv.Steady, Items: items}
+}
+
+// taggedList reads a tag that holds entries and nothing else.
+func (s *scanner) taggedList(open line, name, kind string) (next int) {
+	explicit := strings.HasPrefix(name, "available")
+	if s.memory != noMemory && name != "available_skills" {
+		return 0
+	}
+	at := open.at + len(name) + len("<>")
+	if s.text[at-1] != '>' {
+		return 0
+	}
+	items, end := s.elements(at)
+	if len(items) == 0 && at == open.end() {
+		items, end = s.entries(filledLineAt(s.text, open.next), explicit)
+		if l := filledLineAt(s.text, end); len(items) == 0 && saysNone(l.text) {
+			end = l.next
+		}
+	}
+	closer := lineAt(s.text, skip(s.text, end, " \t\r\n"))
+	if closer.text != "</"+name+">" {
+		return 0
+	}
+	f := s.block(listFact(kind, items), open.start, closer.next)
+	if s.tool {
+		f.cut = cut{start: open.at, end: closer.end(), with: pointer}
+	}
+	s.add(f)
+	return closer.next
+}
+
+// elements reads the <skill> or <agent> elements that start at from.
+func (s *scanner) elements(from int) (items []conv.Item, end int) {
+	for end = from; ; {
+		start := skip(s.text, end, " \t\r\n")
+		tag := tagName(s.text[start:])
+		if tag != "skill" && tag != "agent" && tag != "subagent" {
+			return items, end
+		}
+		length := elementLength(s.text[start:], tag)
+		text := s.text[start : start+length]
+		name, ok := element(text, "name")
+		if !ok {
+			_, rest, _ := strings.Cut(text, ` name="`)
+			name, _, ok = strings.Cut(rest, `"`)
+		}
+		if !ok {
+			return items, end
+		}
+		items, end = append(items, conv.Item{Name: name, Text: text}), start+length
+	}
+}
+
+// elementLength measures the element that text starts with. It is 0 if the next such element starts first.
+func elementLength(text, tag string) int {
+	for at := 1; ; at++ {
+		n := strings.IndexByte(text[at:], '>')
+		if n < 0 {
+			return 0
+		}
+		at += n
+		head := text[:at]
+		if strings.HasSuffix(head, "/") && strings.LastIndexByte(head, '<') == 0 {
+			return at + 1
+		}
+		if rest, ok := strings.CutSuffix(head, tag); ok && strings.HasSuffix(rest, "</") {
+			return at + 1
+		}
+		if strings.HasSuffix(head, "skills") || strings.HasSuffix(head, "agents") {
+			return 0
+		}
+	}
+}
+
+// listKind says what a heading announces. It is explicit if it cannot mean a persona's abilities.
+func listKind(name string) (kind string, explicit bool) {
+	switch {
+	case strings.HasPrefix(name, "available agent types"):
+		return agents, true
+	case containsAny(name, "skill", "技能", "スキル"):
+		kind = skills
+	case containsAny(name, "agent", "智能体", "エージェント"):
+		kind = agents
+	case strings.Contains(name, "deferred") && strings.Contains(name, "tool"):
+		return deferredTools, true
+	default:
+		return "", false
+	}
+	plural := false
+	for word := range strings.FieldsSeq(name) {
+		switch strings.Trim(word, "(),.") {
+		case "skills", "agents", "subagents", "sub-agents", "技能", "技能列表", "智能体", "スキル", "エージェント":
+			plural = true
+		case "可用技能", "可用的技能", "可用智能体", "利用可能なスキル":
+			plural, explicit = true, true
+		case "available", "installed", "registered", "loaded", "enabled", "delegate", "load", "invoke", "access":
+			explicit = true
+		case "list", "catalog", "catalogue", "library", "directory", "types":
+			plural = true
+		case "skill", "agent", "subagent", "the", "following", "these", "are", "here", "is", "a", "of", "you", "your",
+			"have", "can", "may", "to", "use", "for", "currently", "custom", "specialized", "specialist", "tasks", "with", "tool", "this":
+		default:
+			return "", false
+		}
+	}
+	if !plural {
+		return "", false
+	}
+	return kind, explicit
+}
+
+// markdownList reads the entries under a heading that announces skills or agents.
+func (s *scanner) markdownList(heading line, name string) (next int) {
+	kind, explicit := listKind(name)
+	if kind == "" {
+		return 0
+	}
+	lead := s.introduction(heading)
+	first := filledLineAt(s.text, lead.next)
+	items, end := s.entries(first, explicit)
+	if len(items) == 0 {
+		if end = lead.next; saysNone(first.text) {
+			end = first.next
+		}
+	}
+	after := filledLineAt(s.text, end)
+	if _, bulleted := unbulleted(after.text); bulleted && (len(items) == 0 || after.start == end) {
+		return 0 // a list of something else, perhaps of rules
+	}
+	f := s.block(listFact(kind, items), lead.next, end)
+	f.Text = trim(heading.text + "\n" + f.Text)
+	gap := lineAt(s.text, lead.next)
+	closed := s.endsSection(after)
+	switch {
+	case len(items) == 0 && end == lead.next && !closed && !(s.tool && explicit) && lineAt(s.text, gap.next).start >= after.start:
+		return 0 // a heading over prose
+	case s.tool:
+		f.cut = cut{start: lead.end(), end: after.start, with: "\n" + pointer}
+		if !after.pastEnd() {
+			f.with += "\n\n"
+		}
+	case closed && lead == heading:
+		f.start = heading.start
+	default:
+		// The heading stays for the rules under it, and so does one blank line, however long the list is.
+		f.end, f.lines = after.start, after.pastEnd()
+		if gap.text == "" || after.start > end {
+			f.with = s.text[skip(s.text, lead.end(), " \t"):lead.next]
+		}
+	}
+	s.section = plainSection
+	s.add(f)
+	return after.start
+}
+
+// introduction returns the last line of the plain instructions between a heading and its entries.
+func (s *scanner) introduction(heading line) line {
+	if heading.text[0] != '#' {
+		return heading
+	}
+	lead := heading
+	for range maxIntroduction {
+		l := filledLineAt(s.text, lead.next)
+		if _, bulleted := unbulleted(l.text); bulleted || saysNone(l.text) || s.endsSection(l) {
+			break
+		}
+		if isHeading(l.text) {
+			if kind, _ := listKind(title(l.text)); kind != "" || !containsAny(l.text, "skills", "agents", "following", "these") {
+				return heading
+			}
+		}
+		lead = l
+	}
+	return lead
+}
+
+// endsSection reports whether no more rules follow under the current heading.
+func (s *scanner) endsSection(l line) bool {
+	if l.pastEnd() || hasAnyPrefix(l.text, "#", "<", "---") {
+		return true
+	}
+	_, isFact := s.soleValue(l)
+	return isFact || statesEnvironment(l.text) == strong
+}
+
+// entries reads the list items from l on that are a name and its description, with their further lines.
+func (s *scanner) entries(l line, explicit bool) (items []conv.Item, end int) {
+	end = l.start
+	for indent := l.indent(); ; {
+		name := entryName(l.text, explicit)
+		if name == "" {
+			return items, end
+		}
+		start, last := l.at, l
+		for l = lineAt(s.text, l.next); l.text != "" && l.indent() > indent; l = lineAt(s.text, l.next) {
+			last = l
+		}
+		items, end = append(items, conv.Item{Name: name, Text: s.text[start:last.end()]}), last.next
+		l = filledLineAt(s.text, end)
+	}
+}
+
+// entryName returns the name in "- name: description", or "". Unless the list is explicit, a name must look
+// like an identifier, because "- Negotiation: you stay calm" describes a persona.
+func entryName(text string, explicit bool) string {
+	text, bulleted := unbulleted(text)
+	if !bulleted {
+		return ""
+	}
+	end := len(text)
+	for _, separator := range []string{": ", ":*", "：", " - ", " — ", " – ", " ("} {
+		if n := strings.Index(text[:min(end+len(separator), len(text), 2*maxField)], separator); n >= 0 {
+			end = min(end, n)
+		}
+	}
+	name := strings.Trim(text[:end], "*`[]: ")
+	if name == "" || len(name) > 2*maxField || isInstruction(name) {
+		return ""
+	}
+	if explicit && (isToken(name) || end < len(text) && strings.Count(name, " ") < 3) {
+		return name
+	}
+	const identifier = "abcdefghijklmnopqrstuvwxyz0123456789-_.:/@"
+	if end < len(text) && (strings.Trim(name, identifier) == "" || isToken(name) && containsAny(name, "_", "Agent")) {
+		return name
+	}
+	return ""
+}
+
+// isInstruction reports whether what looks like an entry's name opens a rule.
+func isInstruction(name string) bool {
+	first, _, more := strings.Cut(name, " ")
+	switch strings.ToLower(first) {
+	case "important", "never", "always", "warning":
+		return true
+	case "note", "rule", "tip", "remember", "do", "don't", "use", "if", "when", "only", "you":
+		return more || first[0] < 'a'
+	}
+	return false
+}
+
+// saysNone reports whether a line stands in for the entries of an empty list.
+func saysNone(text string) bool {
+	text, _ = unbulleted(text)
+	if len(text) > 2*maxHeading {
+		return false
+	}
+	if strings.HasPrefix(text, "(No skills available") && strings.HasSuffix(text, ")") {
+		return true
+	}
+	some := false
+	for word := range strings.FieldsSeq(strings.ToLower(strings.Trim(text, "()[]*_."))) {
+		switch word {
+		case "none", "no", "empty", "n/a", "无", "暂无":
+			some = true
+		case "skills", "agents", "subagents", "are", "currently", "available", "installed", "configured", "loaded", "found", "yet":
+		default:
+			return false
+		}
+	}
+	return some
+}

@@ -1,0 +1,67 @@
+package facts
+
+import "strings"
+
+// memory says how a project memory file without a closing delimiter ends.
+type memory uint8
+
+const (
+	noMemory memory = iota
+	// endlessMemory quotes a file, so that nothing marks its end.
+	endlessMemory
+	// sectionMemory is the client's own words, up to its next top-level heading.
+	sectionMemory
+)
+
+// memoryFile notes where project memory starts, and passes over a file that has a closing delimiter.
+func (s *scanner) memoryFile(l line) (next int) {
+	kind, closer := endlessMemory, ""
+	switch text := l.text; {
+	case text == "# auto memory" || text == "# Memory":
+		kind = sectionMemory
+	case text == "# Project Context", hasAnyPrefix(text, "Instructions from: ", "# AGENTS.md instructions for "):
+	case strings.HasPrefix(text, "--- Context from: "):
+		closer = "--- End of Context from: "
+	case strings.HasPrefix(text, "<project_context>"):
+		closer = "</project_context>"
+	case strings.HasPrefix(text, "<project_instructions"):
+		closer = "</project_instructions>"
+	case strings.HasPrefix(text, "<agent_memory>"):
+		closer = "</agent_memory>"
+	default:
+		if s.memory == sectionMemory && strings.HasPrefix(text, "# ") || hasAnyPrefix(text, "<!-- openclaw:", "<!-- /openclaw:") {
+			s.memory = noMemory
+		}
+		return 0
+	}
+	if s.project < 0 {
+		s.project = l.start
+	}
+	if closer != "" {
+		if next = s.past(l.at, closer); next > 0 {
+			return next
+		}
+	}
+	if s.memory != endlessMemory {
+		s.memory = kind
+	}
+	return l.next
+}
+
+// afterMemory reads the untagged facts that clients put after a memory file that nothing closes.
+func (s *scanner) afterMemory(l line) (next int) {
+	if strings.HasPrefix(l.text, "gitStatus: ") {
+		return s.gitStatus(l)
+	}
+	if !strings.HasPrefix(l.text, "Current date") {
+		return 0
+	}
+	directory := lineAt(s.text, l.next)
+	if !strings.HasPrefix(directory.text, "Current working directory: ") || !filledLineAt(s.text, directory.next).pastEnd() {
+		return 0
+	}
+	s.section = plainSection
+	s.values(l)
+	s.add(s.block(environmentFact(), directory.start, directory.next))
+	return directory.next
+}

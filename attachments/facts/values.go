@@ -1,0 +1,284 @@
+package facts
+
+import (
+	"math/bits"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/thermos-proxy/thermos/internal/conv"
+)
+
+// value is a date, a time or an id with the label before it. Its offsets are in the scanner's text.
+type value struct {
+	start, end int
+	has        parts // 0 for an id
+	label      label
+}
+
+// values reads the dates, times and ids in a line.
+func (s *scanner) values(l line) {
+	if s.hint < l.at {
+		s.hint = nextHint(s.text, l.at)
+	}
+	if s.hint >= l.next && !strings.HasPrefix(l.text, "Today") {
+		return
+	}
+	for v, ok := s.nextValue(l, l.at); ok; v, ok = s.nextValue(l, v.end) {
+		switch f, sure := s.judge(l, v); {
+		case sure == noFact:
+		case s.tool:
+			if sure == strong && f.Pace == conv.Daily {
+				f.cut = cut{start: v.start, end: v.end, with: pointer}
+				s.add(f)
+			}
+		case s.section == exampleSection && v.has&hasSeconds == 0:
+			if f.lines {
+				s.doubt(f)
+			}
+		case sure == strong || v.has&hasSeconds != 0:
+			s.add(f)
+		default:
+			s.doubt(f)
+		}
+	}
+}
+
+// soleValue returns the fact of a line that is one labelled date, time or id.
+func (s *scanner) soleValue(l line) (find, bool) {
+	if len(l.text) > maxLabel+maxStamp {
+		return find{}, false
+	}
+	v, ok := s.nextValue(l, l.at)
+	if !ok {
+		return find{}, false
+	}
+	f, sure := s.judge(l, v)
+	return f, sure != noFact && f.lines && f.start == l.start
+}
+
+// nextHint returns the first offset from at on that may be part of a date, a time or an id. It tests eight
+// bytes at a time for 0x30 to 0x3F, which are the digits and what ends a label.
+func nextHint(text string, at int) int {
+	const ones = 0x0101010101010101
+	for at < len(text) {
+		if at+8 <= len(text) {
+			b := text[at : at+8]
+			word := uint64(b[0]) | uint64(b[1])<<8 | uint64(b[2])<<16 | uint64(b[3])<<24 |
+				uint64(b[4])<<32 | uint64(b[5])<<40 | uint64(b[6])<<48 | uint64(b[7])<<56
+			word = word&(0xF0*ones) ^ 0x30*ones
+			hits := (word - ones) &^ word & (0x80 * ones)
+			if hits == 0 {
+				at += 8
+				continue
+			}
+			at += bits.TrailingZeros64(hits) / 8
+		}
+		if isHint(text, at) {
+			return at
+		}
+		at++
+	}
+	return at
+}
+
+func isHint(text string, at int) bool {
+	switch c := text[at]; {
+	case c == ':' || c == '=' || c == '>':
+		before := strings.TrimRight(text[max(at-8, 0):at], "*")
+		n := len(before)
+		return n > 3 && (strings.EqualFold(before[n-2:], "id") || before[n-3:] == "day" || before[n-3:] == "eek")
+	case !isDigit(c) || at+1 == len(text):
+		return false
+	}
+	// A lone digit before a space or a full stop numbers a step, or counts something.
+	next := text[at+1]
+	return isWordByte(next) || next == ':' || next == '/' || next == '-' || next >= utf8.RuneSelf ||
+		at > 0 && isWordByte(text[at-1])
+}
+
+// nextValue returns the first stamp or id in l that starts at from or later.
+func (s *scanner) nextValue(l line, from int) (value, bool) {
+	text := s.text[:l.end()]
+	for at := from; at < len(text); {
+		r, end := wordAt(text, at)
+		if r&(month|weekday) != 0 || isDigit(text[at]) {
+			if length, has := readStamp(text[at:]); length > 0 {
+				return value{start: at, end: at + length, has: has, label: s.labelBefore(l, at)}, true
+			}
+		}
+		if r&idNoun != 0 && !s.tool {
+			if start, to := idAfter(text, end); to > start {
+				return value{start: start, end: to, label: s.labelBefore(l, start)}, true
+			}
+		}
+		for end < len(text) && isDigit(text[end]) {
+			end++
+		}
+		at = max(end, at+1)
+	}
+	return value{}, false
+}
+
+// labelBefore reads the label of the value at start, which is on the line above if the value opens its own.
+func (s *scanner) labelBefore(l line, start int) label {
+	from := l.at
+	if start == l.at && isHeading(s.previous.text) && s.previous.start >= s.covered() && s.previous.next <= l.start {
+		from = s.previous.at
+	}
+	found := readLabel(s.text[from:start])
+	found.start += from
+	for i := range found.words {
+		found.starts[i] += from
+	}
+	return found
+}
+
+// idAfter returns the range of the id that follows a label ending at at. An ordinary word is no id.
+func idAfter(text string, at int) (start, end int) {
+	const gap = " *`\"':：=>"
+	start = skip(text, at, gap)
+	if strings.HasPrefix(text[start:], "is ") || strings.HasPrefix(text[start:], "is:") {
+		start = skip(text, start+len("is"), gap)
+	}
+	for end = start; end < len(text) && end-start < maxStamp; end++ {
+		if c := text[end]; !isWordByte(c) && !strings.ContainsRune("-_.:=", rune(c)) {
+			break
+		}
+	}
+	id := strings.TrimRight(text[start:end], ".:")
+	random := len(id) >= 8 && id[1:] != strings.ToLower(id[1:]) && id != strings.ToUpper(id)
+	if !strings.ContainsAny(id, "0123456789") && !random && (len(id) < 6 || !isHex(id)) {
+		return start, start
+	}
+	return start, start + len(id)
+}
+
+// judge decides whether a value is a fact, and how much of its line goes with it.
+func (s *scanner) judge(l line, v value) (find, certainty) {
+	if v.label.words == 0 {
+		return find{}, noFact
+	}
+	home := l
+	if v.label.start < l.at {
+		home = s.previous
+	}
+	start := home.at + len(strings.TrimRight(s.text[home.at:v.label.start], openers))
+	opensLine := isMargin(s.text[home.at:start])
+	opens := opensLine || endsSentence(s.text[home.at:start])
+	beside := s.followsFact(start) || s.followsDoubt(start)
+	if !opens {
+		if !leadsToStatement(s.text[home.at:v.label.clause().start]) && !beside {
+			return find{}, noFact
+		}
+		if clause := v.label.clause(); clause.words > 0 {
+			v.label = clause
+		} else if !beside {
+			return find{}, noFact
+		}
+	}
+	end, closes := sentenceEnd(s.text[:l.end()], v.end)
+	whole := opens && closes && isBalanced(s.text[start:end])
+	sure := v.certainty()
+	if sure == weak && (!opensLine && !beside || !closes && !endsField(s.text[v.end:l.end()]) || inRecord(s.previous.text)) ||
+		!whole && v.has == hasWeekday || home != l && (!whole || !opensLine || end < l.end()) {
+		return find{}, noFact
+	}
+	f := find{Fact: v.fact(s.text)}
+	switch {
+	case !whole:
+		f.cut, f.Text = cut{start: v.start, end: v.end, with: pointer}, s.text[v.label.start:v.end]
+	case end < l.end():
+		f.cut, f.Text = cut{start: start, end: skip(s.text, end, " ")}, s.text[start:end]
+	case opensLine:
+		f = s.block(f.Fact, home.start, l.next)
+		if closer := lineAt(s.text, l.next); home != l && closer.text == "</"+tagName(home.text)+">" {
+			f = s.block(f.Fact, home.start, closer.next)
+		}
+	default:
+		f.cut, f.Text = cut{start: len(trimRight(s.text[:start])), end: end}, s.text[start:end]
+	}
+	return f, sure
+}
+
+func (v value) certainty() certainty {
+	if v.has != 0 {
+		return v.label.proves(v.has)
+	}
+	if v.label.namesID() {
+		return strong
+	}
+	return noFact
+}
+
+func (v value) fact(text string) conv.Fact {
+	name, pace := "date", conv.Daily
+	switch {
+	case v.has == 0:
+		name, pace = "request id", conv.Restless
+		if label := strings.ToLower(text[v.label.start:v.start]); strings.Contains(label, "trace") {
+			name = "trace id"
+		} else if containsAny(label, "session", "conversation", "thread") {
+			name = "session id"
+		}
+	case v.has&hasClock != 0:
+		name, pace = "time", conv.Restless
+	}
+	return conv.Fact{Key: name, Label: name, Pace: pace, Timely: true}
+}
+
+// isMargin reports whether the start of a line is only a bullet, a heading's marks or an icon.
+func isMargin(text string) bool {
+	if len(text) > 16 {
+		return false
+	}
+	text, _ = unbulleted(text)
+	return !strings.ContainsFunc(text, func(r rune) bool {
+		return inWord(r) && r != '\uFE0F' || unspaced(r) || strings.ContainsRune("0123456789\"'“‘|", r)
+	})
+}
+
+// endsSentence reports whether a new sentence starts after text, outside quotation marks.
+func endsSentence(text string) bool {
+	text = text[max(len(text)-2*maxHeading, 0):]
+	stopped := strings.TrimRight(text, " ")
+	last, _ := utf8.DecodeLastRuneInString(stopped)
+	return (strings.ContainsRune("。！？", last) || strings.ContainsRune(".!?", last) && stopped != text) &&
+		!strings.HasSuffix(stopped, "e.g.") && !strings.HasSuffix(stopped, "i.e.") &&
+		strings.Count(text, `"`)%2 == 0 && strings.Count(text, "<example") <= strings.Count(text, "</example")
+}
+
+// sentenceEnd returns where the sentence ends, if it ends with the value that ends at at.
+func sentenceEnd(text string, at int) (end int, ok bool) {
+	end = skip(text, at, closers)
+	if rest := text[end:min(end+maxField, len(text))]; strings.HasPrefix(rest, "</") {
+		end += strings.IndexByte(rest, '>') + 1
+	}
+	for _, ending := range []string{"です", "입니다", " है"} {
+		end = len(text) - len(strings.TrimPrefix(text[end:], ending))
+	}
+	stop := skip(text, end, ".!。！।")
+	after := skip(text, stop, closers)
+	return after, after == len(text) || stop > end && (text[after] == ' ' || text[end] >= utf8.RuneSelf)
+}
+
+// endsField reports whether rest starts with what separates the fields of a line.
+func endsField(rest string) bool {
+	return hasAnyPrefix(strings.TrimLeft(rest, " *"), "|", ",", ";", "，", "and ")
+}
+
+// isBalanced reports whether taking text out leaves no bracket or emphasis half open.
+func isBalanced(text string) bool {
+	count := func(mark string) int { return strings.Count(text, mark) }
+	return count("(") == count(")") && count("[") == count("]") && count("<") == count(">") && count("*")%2 == 0 && count("`")%2 == 0
+}
+
+// inRecord reports whether a line is a field of a quoted mail, commit or event, whose date is its own.
+func inRecord(text string) bool {
+	text, _ = unbulleted(text)
+	label, _ := field(text)
+	switch title(label) {
+	case "from", "to", "cc", "subject", "author", "title", "event", "venue", "meeting", "flight", "order", "version":
+		return true
+	}
+	return false
+}
