@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -102,7 +103,8 @@ func (m *messagesRequest) readCall(b node, rendered *block) Part {
 	if !validName(id, len(id)) {
 		m.refuse("%s.tool_use.id: String should match pattern '^[a-zA-Z0-9_-]+$'", rendered.path)
 	}
-	if _, used := m.callNames[id]; used && !m.opts.NumberedCallIDs {
+	// Recordings show Anthropic accepting an id again in a later turn. A strict server need not.
+	if _, used := m.callNames[id]; slices.Contains(m.turn.open, id) || used && m.rules.strict && !m.opts.NumberedCallIDs {
 		m.refuse("%s: `tool_use` ids must be unique", rendered.path)
 	}
 	m.turn.open = append(m.turn.open, id)

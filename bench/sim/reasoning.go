@@ -72,7 +72,9 @@ func (r *responsesRequest) readReasoning(i int, path string, earlierTurn bool) {
 	item := r.items[i]
 	id := item.str("id")
 	r.require(item, path, "summary")
-	if i+1 == len(r.items) || !fromModel(r.items[i+1]) {
+	// A stored item is paired with its successor by id.
+	byID := id != "" && r.stores() && r.rules.firstParty
+	if i+1 == len(r.items) || !fromModel(r.items[i+1]) || byID && !r.items[i+1].has("id") {
 		r.refuse("Item '%s' of type 'reasoning' was provided without its required following item.", id).about("input", "")
 	}
 	s, ours := openSeal(item.str("encrypted_content"))
