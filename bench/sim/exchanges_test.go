@@ -63,7 +63,7 @@ func compareCache(x gjson.Result, e exchange, cold bool) string {
 	recorded := verdict{reportedRead.MatchString(response), reportedWrite.MatchString(response)}
 	simulated := verdict{e.Read > 0, e.Write+e.WriteLong > 0}
 	switch {
-	case recorded == simulated && recorded == verdict{}:
+	case recorded == simulated && !recorded.read && !recorded.write:
 		return "cache agrees: unused"
 	case recorded == simulated:
 		return "cache agrees: read or written"

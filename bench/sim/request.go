@@ -116,7 +116,7 @@ func (r *request) show(role Role, part Part) {
 	case n > 0 && messages[n-1].Role == role:
 		messages[n-1].Parts = append(messages[n-1].Parts, part)
 	default:
-		r.prompt.Messages = append(messages, Message{Role: role, Parts: []Part{part}})
+		r.prompt.Messages = append(r.prompt.Messages, Message{Role: role, Parts: []Part{part}})
 	}
 }
 
