@@ -1,16 +1,26 @@
 // Package store keeps the ledger's records, as opaque bytes, in SQLite or in
 // Valkey or Redis. It knows which conversation a record belongs to and nothing
-// of what the record says.
+// of what the record says. It touches only its own folder or server.
 package store
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/thermos-proxy/thermos/internal/conv"
 )
 
-// Mode says how a record is written and how long it lives.
+// Failures that the user can do something about. Errors wrap them.
+var (
+	ErrLocked      = errors.New("it is locked by another program, or too busy")
+	ErrDamaged     = errors.New("it is damaged or not a thermos ledger; move it away to start a new one")
+	ErrFull        = errors.New("it has run out of space")
+	ErrNewerFormat = errors.New("it was written by a newer thermos; upgrade, or use another store")
+)
+
+// Mode says how a record is written and how long it lives. A key that is
+// written with Share is never written with another mode.
 type Mode uint8
 
 // The modes.
@@ -49,6 +59,6 @@ type Store interface {
 type Filter struct {
 	// Prefix selects those whose id, in hexadecimal, starts with it.
 	Prefix string
-	// IdleSince selects those last used before it.
+	// IdleSince selects those last used before it. Use is noted to the minute.
 	IdleSince time.Time
 }

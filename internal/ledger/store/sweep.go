@@ -1,0 +1,82 @@
+package store
+
+import (
+	"context"
+	"log/slog"
+	"math"
+	"strings"
+	"time"
+
+	"github.com/thermos-proxy/thermos/internal/conv"
+)
+
+const (
+	sweepEvery = 10 * time.Minute
+	// useGrain is how far a conversation's recorded use may lag behind its real one.
+	useGrain = time.Minute
+	// endOfTime is later than any use, in Unix milliseconds.
+	endOfTime = math.MaxInt64
+)
+
+// remover is what expiry and Forget need of a store. Times are Unix milliseconds.
+type remover interface {
+	// idle lists the conversations last used before a time, the longest idle first.
+	idle(ctx context.Context, before int64) ([]conv.Hash, error)
+	// drop removes a conversation, unless it has been used since that time after all.
+	drop(ctx context.Context, conversation conv.Hash, before int64) (bool, error)
+}
+
+// remove takes one conversation at a time, so that requests get their turns in between.
+func remove(ctx context.Context, from remover, filter Filter) (int, error) {
+	before := int64(endOfTime)
+	if !filter.IdleSince.IsZero() {
+		before = filter.IdleSince.UnixMilli()
+	}
+	conversations, err := from.idle(ctx, before)
+	if err != nil {
+		return 0, err
+	}
+	count, prefix := 0, strings.ToLower(filter.Prefix)
+	for _, id := range conversations {
+		if !strings.HasPrefix(id.String(), prefix) {
+			continue
+		}
+		dropped, err := from.drop(ctx, id, before)
+		if err != nil {
+			return count, err
+		}
+		if dropped {
+			count++
+		}
+	}
+	return count, nil
+}
+
+func expire(ctx context.Context, from remover, o Options) error {
+	_, err := remove(ctx, from, Filter{IdleSince: o.Now().Add(-o.Retention).Add(-useGrain)})
+	return err
+}
+
+// startSweeper calls sweep now, at intervals and on each signal from wake.
+// The function that it returns stops it and waits for it.
+func startSweeper(sweep func(context.Context) error, wake <-chan struct{}, log *slog.Logger) (stop func()) {
+	ctx, cancel := context.WithCancel(context.Background())
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		for ctx.Err() == nil {
+			if err := sweep(ctx); err != nil && ctx.Err() == nil {
+				log.Warn("could not remove old conversations; will try again", "error", err)
+			}
+			select {
+			case <-ctx.Done():
+			case <-wake:
+			case <-time.After(sweepEvery):
+			}
+		}
+	}()
+	return func() {
+		cancel()
+		<-done
+	}
+}
