@@ -71,6 +71,7 @@ profiles:
       - {when: {dialects: [responses]}, operator_role: developer, long_ttl: 0s}
 
   # The model is a deployment's name, which may stand for any maker's model.
+  # Provisioned deployments take no breakpoints, and look like any other.
   azure:
     hosts: ["*.openai.azure.com", "*.services.ai.azure.com", "*.cognitiveservices.azure.com", "*.openai.azure.us"]
     rules:
@@ -80,7 +81,6 @@ profiles:
       - {when: {family: gpt, from: 5}, cache_key: true, stream_usage: true}
       - {when: {family: gpt, from: 5.4, dialects: [responses]}, add_tools: true}
       - *small
-      - {when: {family: gpt, from: 5.6}, markers: breakpoint, cache_key: false}
       - *late
 
   # The cache key keeps a conversation with one of OpenRouter's providers.
@@ -128,6 +128,7 @@ profiles:
 billing:
   - {write: 1, write_long: 1}
   - {when: {family: claude}, write: 1.25, write_long: 2, tiers: {batch: 0.5}, regions: {us: 1.1}}
+  - {when: {family: claude, from: 4.8}, tiers: {fast: 2}}
   - {when: {family: gpt}, tiers: {batch: 0.5, flex: 0.5, fast: 2, priority: 2}}
   - {when: {family: gpt, from: 5.6}, write: 1.25, write_long: 2.5}
 

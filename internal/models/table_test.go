@@ -136,6 +136,7 @@ func TestAbilitiesFollowProfileVersionAndDialect(t *testing.T) {
 		{"openai", "gpt-6.1-sol", conv.Responses, "add breakpoint developer prewarm refs", 1024, false},
 		{"openai", "gpt-6.3-astra", conv.Responses, "add breakpoint developer late prewarm refs", 1024, true},
 		{"chatgpt", "gpt-6.2-sol", conv.Responses, "developer", 1024, true},
+		{"azure", "gpt-5.6-sol", conv.Chat, "key system usage", 1024, false},
 		{"azure", "prod", conv.Responses, "", 1024, true},
 		{"azure", "gpt-35-turbo", conv.Chat, "", 1024, false},
 		{"azure", "claude-opus-5-6", conv.Messages, "cache_control", 512, true},
@@ -203,7 +204,7 @@ func TestAMissingPriceIsUnknown(t *testing.T) {
 func TestOverridesChangeAndAddModelsAndProfiles(t *testing.T) {
 	table := mustLoad(t, `
 models:
-  Prod: {alias: gpt-6.2-sol, abilities: {markers: none}}
+  Prod: {alias: gpt-6.2-sol, abilities: {markers: breakpoint}}
   gpt-6.2-sol: {price: {input: 1, cache_read: 0.5, output: 3}}
   claude-opus-5-7: {price: {input: 2, cache_read: 0.1, output: 9, tiers: {fast: 3}}}
   acme/llama: {price: {input: 1, cache_read: 1, output: 1}}
@@ -215,7 +216,7 @@ profiles:
     price_factor: 0.5
     abilities: {operator_role: none, ttl: 10m}
 `)
-	if got := allowed(table.Abilities("azure", "prod", conv.Responses)); got != "add developer late refs" {
+	if got := allowed(table.Abilities("azure", "prod", conv.Responses)); got != "add breakpoint developer key late refs" {
 		t.Errorf("the deployment allows %q", got)
 	}
 	if a := table.Abilities("openai", "gpt-5.5", conv.Responses); a.References || a.AddTools {
