@@ -24,6 +24,8 @@ type Upstream struct {
 	Profile string
 	// Verbatim appends the client's path to URL as it is, with no /v1 added or removed.
 	Verbatim bool
+	// ChatGPT, if set, takes the requests made under a ChatGPT login, which OpenAI's API refuses.
+	ChatGPT *Upstream
 }
 
 // Endpoint is what a request asks for.
@@ -93,6 +95,9 @@ func (r *Router) Route(method, uri string, h http.Header) (Route, error) {
 		route.Upstream = r.anthropic
 	default:
 		route.Upstream = r.openai
+	}
+	if route.Upstream.ChatGPT != nil && len(h["Chatgpt-Account-Id"]) > 0 {
+		route.Upstream = route.Upstream.ChatGPT
 	}
 	route.URL = route.Upstream.target(path, query, route.Dialect)
 	if _, after, ok := strings.Cut(route.URL.Path, azureDeployments); ok {

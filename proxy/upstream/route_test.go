@@ -105,6 +105,20 @@ func TestOpenAISuffixKeepsTheUpstreamsOwnPaths(t *testing.T) {
 	}
 }
 
+func TestChatGPTLoginGoesToItsOwnBackend(t *testing.T) {
+	openai := at("o", "https://o.test")
+	openai.ChatGPT = new(at("c", "https://c.test/backend-api/codex"))
+	router := NewRouter(at("a", "https://a.test"), openai, nil)
+	for want, h := range map[string]http.Header{
+		"https://c.test/backend-api/codex/responses": {"Chatgpt-Account-Id": {"1"}},
+		"https://o.test/v1/responses":                nil,
+	} {
+		if route, _ := router.Route(http.MethodPost, "/v1/responses", h); route.URL.String() != want {
+			t.Errorf("got %s, want %s", route.URL, want)
+		}
+	}
+}
+
 func TestUnknownNameIsAnErrorInTheCallersDialect(t *testing.T) {
 	router := NewRouter(at("a", "https://a.test"), at("o", "https://o.test"), []Upstream{at("local", "http://l.test")})
 	route, err := router.Route(http.MethodPost, "/to/locl/v1/messages", nil)

@@ -1,6 +1,7 @@
 package upstream
 
 import (
+	"errors"
 	"net/url"
 	"strings"
 
@@ -8,6 +9,21 @@ import (
 )
 
 const azureDeployments = "/openai/deployments/"
+
+// ParseURL reads an upstream's base URL. Its errors never quote the text, which may hold a password.
+func ParseURL(text string) (*url.URL, error) {
+	base, err := url.Parse(strings.TrimSpace(text))
+	switch {
+	case err != nil, base.Scheme != "http" && base.Scheme != "https", base.Hostname() == "":
+		return nil, errors.New("expected a URL that starts with https:// or http:// and names a host")
+	case base.User != nil:
+		return nil, errors.New("the URL holds a user name or password, but thermos sends only the credentials that its clients send")
+	}
+	if _, endpoint := classify(base.Path, nil); endpoint != Other {
+		return nil, errors.New("expected a base URL: leave off the endpoint, such as /chat/completions or /v1/messages")
+	}
+	return base, nil
+}
 
 // target returns the upstream's URL for a client's raw path and query.
 func (u *Upstream) target(path, query string, dialect conv.Dialect) *url.URL {

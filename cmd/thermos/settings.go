@@ -1,0 +1,151 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"os"
+	"path"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/thermos-proxy/thermos/internal/models"
+)
+
+const (
+	defaultListen = "127.0.0.1:8787"
+	defaultDrain  = time.Minute
+)
+
+// Storage says where thermos keeps what it records. A command that needs no
+// more than that embeds it in place of Settings.
+type Storage struct {
+	Config  string `env:"THERMOS_CONFIG" placeholder:"FILE" help:"Read settings from this YAML file. Flags and the environment outrank it."`
+	DataDir string `env:"THERMOS_DATA_DIR" yaml:"data_dir" placeholder:"DIR" help:"Folder for the ledger and the spending history. Default: thermos in your user data folder."`
+	Store   string `env:"THERMOS_STORE" yaml:"store" placeholder:"URL" help:"Keep the ledger in Valkey or Redis (redis:// or rediss://), to share it between replicas."`
+}
+
+// Settings configure a proxy. The zero value of each selects its default.
+type Settings struct {
+	Listen            string `env:"THERMOS_LISTEN" yaml:"listen" placeholder:"HOST:PORT" help:"Address to serve on. Default: 127.0.0.1:8787."`
+	AnthropicUpstream string `env:"THERMOS_ANTHROPIC_UPSTREAM" yaml:"anthropic_upstream" placeholder:"URL" help:"Base URL for Messages requests. Default: https://api.anthropic.com."`
+	OpenAIUpstream    string `name:"openai-upstream" env:"THERMOS_OPENAI_UPSTREAM" yaml:"openai_upstream" placeholder:"URL" help:"Base URL for Chat Completions and Responses requests. Default: https://api.openai.com."`
+	AnthropicProfile  string `env:"THERMOS_ANTHROPIC_PROFILE" yaml:"anthropic_profile" placeholder:"NAME" help:"What the Messages upstream accepts. Default: by its host."`
+	OpenAIProfile     string `name:"openai-profile" env:"THERMOS_OPENAI_PROFILE" yaml:"openai_profile" placeholder:"NAME" help:"What the OpenAI upstream accepts. Default: by its host."`
+
+	Mode           string   `env:"THERMOS_MODE" yaml:"mode" placeholder:"rewrite|observe" help:"With observe, make no new edits and only measure. Default: rewrite."`
+	Disable        []string `env:"THERMOS_DISABLE" yaml:"disable" placeholder:"STAGE" help:"Turn off any of layering, attachments, deferload, compaction and fan-out."`
+	KeepWarm       duration `env:"THERMOS_KEEP_WARM" yaml:"keep_warm" placeholder:"DURATION" help:"Renew an idle conversation's cache for up to this long, at your expense. Default: off."`
+	KeepWarmBudget dollars  `env:"THERMOS_KEEP_WARM_BUDGET" yaml:"keep_warm_budget" placeholder:"USD" help:"The most to spend on renewals in a day."`
+	Skills         string   `env:"THERMOS_SKILLS" yaml:"skills" placeholder:"DIR" help:"Offer the skills in this folder to the model, on demand."`
+
+	Storage        `embed:"" yaml:",inline"`
+	Retention      duration `env:"THERMOS_RETENTION" yaml:"retention" placeholder:"DURATION" help:"Keep a conversation's records this long after its last use. Default: 30d."`
+	MaxStoreSize   byteSize `env:"THERMOS_MAX_STORE_SIZE" yaml:"max_store_size" placeholder:"SIZE" help:"Above this size the ledger drops its longest-idle conversations."`
+	MaxInFlight    byteSize `env:"THERMOS_MAX_IN_FLIGHT" yaml:"max_in_flight" placeholder:"SIZE" help:"Bound on the request bodies being served at once. Default: 1GiB."`
+	DrainTimeout   duration `env:"THERMOS_DRAIN_TIMEOUT" yaml:"drain_timeout" placeholder:"DURATION" help:"How long replies may go on after a signal to stop. Default: 60s."`
+	DashboardToken string   `env:"THERMOS_DASHBOARD_TOKEN" yaml:"dashboard_token" placeholder:"TOKEN" help:"Open the dashboard to other machines that present this token."`
+
+	Tuning Tuning `kong:"-" yaml:",inline"`
+	// origins says where each key was set, for error messages.
+	origins map[string]string
+}
+
+// Tuning holds the settings that only the file can give.
+type Tuning struct {
+	Upstreams   map[string]NamedUpstream `yaml:"upstreams"`
+	Overrides   models.Overrides         `yaml:",inline"`
+	Facts       []pattern                `yaml:"facts"`
+	Cut         Cut                      `yaml:"cut"`
+	DeferBudget int                      `yaml:"defer_budget"`
+}
+
+// NamedUpstream is a further upstream, served at /to/NAME/.
+type NamedUpstream struct {
+	URL      string `yaml:"url"`
+	Profile  string `yaml:"profile"`
+	Verbatim bool   `yaml:"verbatim"`
+}
+
+// Cut says which tool results are cut.
+type Cut struct {
+	Limit cutLimit `yaml:"limit"`
+	// Tools are keyed by a tool's name or a glob.
+	Tools map[string]cutLimit `yaml:"tools"`
+}
+
+// wrong returns an error that names where the setting with this dotted key came from.
+func (s *Settings) wrong(key string, why error) error {
+	return fmt.Errorf("%s: %w", cmp.Or(s.origins[key], key), why)
+}
+
+// check finds the wrong settings that no single parser can, and returns the table of models.
+func (s *Settings) check() (*models.Table, error) {
+	if _, port, err := net.SplitHostPort(s.address()); err != nil || port == "" {
+		return nil, s.wrong("listen", fmt.Errorf("expected HOST:PORT, such as %s, not %q", defaultListen, s.Listen))
+	}
+	if err := oneOf(cmp.Or(s.Mode, "rewrite"), "rewrite", "observe"); err != nil {
+		return nil, s.wrong("mode", err)
+	}
+	for _, stage := range s.disabled() {
+		if err := oneOf(stage, "layering", "attachments", "deferload", "compaction", "fan-out"); err != nil {
+			return nil, s.wrong("disable", err)
+		}
+	}
+	if _, given := s.origins["retention"]; given && time.Duration(s.Retention) < time.Hour {
+		return nil, s.wrong("retention", errors.New("expected at least 1h: a conversation whose records expire loses its cache"))
+	}
+	if _, given := s.origins["defer_budget"]; given && s.Tuning.DeferBudget <= 0 {
+		return nil, s.wrong("defer_budget", errors.New("expected a positive number of tokens; to defer nothing, disable deferload"))
+	}
+	for _, glob := range slices.Sorted(maps.Keys(s.Tuning.Cut.Tools)) {
+		if _, err := path.Match(glob, ""); err != nil {
+			return nil, s.wrong("cut.tools."+glob, err)
+		}
+	}
+	table, err := models.Load(s.Tuning.Overrides)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", s.Config, err)
+	}
+	return table, nil
+}
+
+func oneOf(value string, choices ...string) error {
+	if slices.Contains(choices, value) {
+		return nil
+	}
+	return fmt.Errorf("%q is not one of %s", value, strings.Join(choices, ", "))
+}
+
+func (s *Settings) address() string { return cmp.Or(s.Listen, defaultListen) }
+
+// disabled lists the stages that are off, however they were separated.
+func (s *Settings) disabled() []string {
+	return strings.Fields(strings.ReplaceAll(strings.Join(s.Disable, " "), ",", " "))
+}
+
+// dataDir returns the data folder, which need not exist yet.
+func (s *Storage) dataDir() (string, error) {
+	if s.DataDir != "" {
+		return s.DataDir, nil
+	}
+	home, err := os.UserHomeDir()
+	base := filepath.Join(home, ".local", "share")
+	switch {
+	case runtime.GOOS == "windows":
+		base, err = os.UserCacheDir() // %LocalAppData%, which does not roam
+	case runtime.GOOS == "darwin":
+		base, err = os.UserConfigDir() // Application Support
+	case filepath.IsAbs(os.Getenv("XDG_DATA_HOME")):
+		base, err = os.Getenv("XDG_DATA_HOME"), nil
+	}
+	if err != nil {
+		return "", fmt.Errorf("no user data folder (%w): choose one with --data-dir", err)
+	}
+	return filepath.Join(base, "thermos"), nil
+}
