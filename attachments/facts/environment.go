@@ -27,11 +27,13 @@ func environmentFact() conv.Fact {
 
 // environmentLine reads a line that states the working directory, platform, model or the like.
 func (s *scanner) environmentLine(l line) bool {
-	sure := statesEnvironment(l.text)
-	switch {
-	case sure == noFact:
+	if s.runtimeLine(l) || s.modelSentence(l) {
+		return true
+	}
+	switch sure := statesEnvironment(l.text); {
+	case sure == noFact, s.inExample() && !s.mayFollowExamples(l):
 		return false
-	case sure == strong && s.section != exampleSection:
+	case sure == strong && !s.inExample():
 		s.add(s.block(environmentFact(), l.start, l.next))
 	default:
 		s.doubt(s.block(environmentFact(), l.start, l.next))
@@ -39,10 +41,54 @@ func (s *scanner) environmentLine(l line) bool {
 	return true
 }
 
+// runtimeLine reads "Runtime: key=value | key=value". Its session ids are facts of their own.
+func (s *scanner) runtimeLine(l line) bool {
+	const label, separator = "Runtime: ", " | "
+	fields, ok := strings.CutPrefix(l.text, label)
+	if !ok || !strings.Contains(fields, separator) {
+		return false
+	}
+	for pair := range strings.SplitSeq(fields, separator) {
+		if key, value, ok := strings.Cut(pair, "="); !ok || !isToken(key) || strings.Contains(value, ". ") {
+			return false
+		}
+	}
+	from, at := l.start, l.at+len(label)
+	for pair := range strings.SplitAfterSeq(fields, separator) {
+		if strings.HasPrefix(pair, "session") {
+			s.add(s.block(environmentFact(), from, at))
+			id := s.block(idFact("session id"), at, at+len(pair))
+			id.Text = strings.TrimSuffix(pair, separator)
+			s.add(id)
+			from = id.end
+		}
+		at += len(pair)
+	}
+	s.add(s.block(environmentFact(), from, l.next))
+	return true
+}
+
+// modelSentence reads the model's name where a rule about it follows in the same line.
+func (s *scanner) modelSentence(l line) bool {
+	const label = "Current model identity: "
+	rest, ok := strings.CutPrefix(l.text, label)
+	if !ok {
+		return false
+	}
+	name, _, _ := strings.Cut(rest, " ")
+	name = strings.TrimSuffix(name, ".")
+	f := find{cut{start: l.at + len(label), end: l.at + len(label) + len(name), with: pointer}, environmentFact()}
+	f.Text = label + name
+	s.add(f)
+	return true
+}
+
 func statesEnvironment(text string) certainty {
 	text, _ = unbulleted(text)
 	if rest, ok := strings.CutPrefix(text, "You are powered by the model "); ok {
-		if name, id, _ := strings.Cut(rest, ". The exact model ID is "); isPhrase(name) && !strings.Contains(id, " ") {
+		name, id, _ := strings.Cut(rest, ". The exact model ID is ")
+		name, ids, _ := strings.Cut(name, " (id: ")
+		if isPhrase(name) && !strings.Contains(id, " ") && strings.Count(ids, " ") < 3 {
 			return strong
 		}
 		return noFact
@@ -55,6 +101,9 @@ func statesEnvironment(text string) certainty {
 	label, value := field(text)
 	if value == "" {
 		return noFact
+	}
+	if strings.HasSuffix(label, " Skills**") && isPath(strings.TrimSuffix(value, " (higher priority)")) {
+		return strong
 	}
 	return fieldCertainty(title(label), value)
 }
@@ -136,6 +185,10 @@ func (s *scanner) environmentBlock(open line, name string) (next int) {
 		return 0
 	}
 	from := open.start
+	if lead := s.previous; lead.next == from && isHeading(lead.text) && strings.HasPrefix(lead.text, "Here is ") &&
+		strings.HasSuffix(lead.text, " about the environment you are running in:") {
+		from = lead.start
+	}
 	for inner := filledLineAt(s.text, open.next); inner.start < l.start; inner = filledLineAt(s.text, inner.next) {
 		if f, ok := s.soleValue(inner); ok {
 			s.add(s.block(environmentFact(), from, inner.start))
@@ -145,4 +198,16 @@ func (s *scanner) environmentBlock(open line, name string) (next int) {
 	}
 	s.add(s.block(environmentFact(), from, l.next))
 	return l.next
+}
+
+// environmentElement reads a tag whose one value stands on a line of its own.
+func (s *scanner) environmentElement(open line, name string) (next int) {
+	value := lineAt(s.text, open.next)
+	closer := lineAt(s.text, value.next)
+	if s.tool || s.inExample() || s.memory != noMemory || open.text != "<"+name+">" || closer.text != "</"+name+">" ||
+		fieldCertainty(name, value.text) == noFact && statesEnvironment(value.text) != strong {
+		return 0
+	}
+	s.add(s.block(environmentFact(), open.start, closer.next))
+	return closer.next
 }

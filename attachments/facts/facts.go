@@ -8,7 +8,6 @@
 package facts
 
 import (
-	"bytes"
 	"regexp"
 	"slices"
 	"strconv"
@@ -117,7 +116,7 @@ func (f Found) Rules(move func(conv.Fact) bool) (text string, project int) {
 
 // endsParagraph reports whether text is empty or ends in a blank line.
 func endsParagraph(text string) bool {
-	text = trimRight(strings.TrimSuffix(text, "\n"))
+	text = strings.TrimRight(strings.TrimSuffix(text, "\n"), " \t\r")
 	return text == "" || text[len(text)-1] == '\n'
 }
 
@@ -128,7 +127,7 @@ func (s *scanner) found() Found {
 		return found
 	}
 	if s.environment >= 0 {
-		s.facts[s.environment].Text = s.environmentText()
+		s.facts[s.environment].Text = trim(s.report.String())
 	}
 	found.Facts = make([]conv.Fact, 0, len(s.facts))
 	places := make([]int, len(s.facts)) // counted from 1
@@ -146,17 +145,6 @@ func (s *scanner) found() Found {
 		s.cuts[i].fact = places[c.fact] - 1
 	}
 	return found
-}
-
-// environmentText joins the pieces of the environment, which dates and rules may lie between.
-func (s *scanner) environmentText() string {
-	var text []byte
-	for _, c := range s.cuts {
-		if c.fact == s.environment {
-			text = append(text, s.text[c.start:c.end]...)
-		}
-	}
-	return string(bytes.TrimSpace(text))
 }
 
 // matches adds a fact for each match of pattern, less what already belongs to another fact.

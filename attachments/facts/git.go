@@ -10,7 +10,7 @@ func gitFact() conv.Fact { return conv.Fact{Key: "git status", Label: "git statu
 
 // gitStatus reads a report from git under a label that says it is one.
 func (s *scanner) gitStatus(l line) (next int) {
-	if s.section == exampleSection || !opensGitStatus(l.text) {
+	if s.inExample() || !opensGitStatus(l.text) {
 		return 0
 	}
 	end := s.gitLines(l.next)
@@ -20,7 +20,7 @@ func (s *scanner) gitStatus(l line) (next int) {
 		}
 	}
 	// A label with nothing under it is a clean tree, unless it heads rules about git.
-	if end == l.next && isHeading(l.text) && !s.endsSection(filledLineAt(s.text, end)) &&
+	if end == l.next && isHeading(l.text) && !s.endsSection(l, filledLineAt(s.text, end)) &&
 		(l.text[0] == '#' || lineAt(s.text, end).text != "") {
 		return 0
 	}
@@ -105,7 +105,12 @@ func (s *scanner) gitFence(open line) (next int) {
 	if s.tool || l.start == open.next || l.text != "```" {
 		return 0
 	}
-	s.add(s.block(gitFact(), open.start, l.next))
+	f := s.block(gitFact(), open.start, l.next)
+	if s.previous.next == open.start && strings.HasPrefix(s.previous.text, "Git ") {
+		// The line above stays a rule, but its warning that commit messages are untrusted must travel with them.
+		f.Text = s.previous.text + "\n" + f.Text
+	}
+	s.add(f)
 	return l.next
 }
 

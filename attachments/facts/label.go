@@ -40,11 +40,12 @@ func readLabel(text string) label {
 		// A note in brackets may qualify a label: "Current time (Europe/Paris):".
 		if open := strings.LastIndexAny(rest, "(（"); l.words == 0 && open > 0 && strings.ContainsAny(gap, ")）") && isPhrase(rest[open:]) {
 			rest = strings.TrimRight(rest[:open], decoration)
-		} else if l.words > 0 && strings.ContainsAny(gap, ",\n") {
-			break
 		}
 		r, start := lastWord(rest)
-		if r&labelWord == 0 {
+		if strings.HasSuffix(rest, "du jour") {
+			r |= today
+		}
+		if r&labelWord == 0 || l.words > 0 && (strings.ContainsAny(gap, ":：\n") || r&today == 0 && strings.Contains(gap, ",")) {
 			break
 		}
 		l.start, l.roles = floor+start, l.roles|r
@@ -72,7 +73,7 @@ func (l label) clause() label {
 
 // proves says how sure it is that a stamp after the label is the present moment.
 func (l label) proves(has parts) certainty {
-	linked := l.colon || l.roles&copula != 0
+	linked := l.linked()
 	switch {
 	case l.words == 0, l.roles&idNoun != 0:
 		return noFact
@@ -93,8 +94,11 @@ func (l label) proves(has parts) certainty {
 
 // namesID reports whether the label is that of a request, trace or session id.
 func (l label) namesID() bool {
-	return l.roles&idKind != 0 && l.roles&idNoun != 0 && (l.colon || l.roles&copula != 0)
+	return l.roles&idKind != 0 && l.roles&idNoun != 0 && l.linked()
 }
+
+// linked reports whether the label says that it is the value, and does not merely stand before it.
+func (l label) linked() bool { return l.colon || l.roles&copula != 0 }
 
 // leadsToStatement reports whether the words of a sentence so far let a statement of fact follow:
 // "Keep in mind that", but not "The deadline for" or "If".

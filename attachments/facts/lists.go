@@ -11,6 +11,7 @@ const (
 	skills        = "skills"
 	agents        = "agents"
 	deferredTools = "deferred tools"
+	namespaces    = "tool namespaces"
 )
 
 // maxIntroduction is how many lines of instructions may stand between a heading and its list.
@@ -101,8 +102,10 @@ func listKind(name string) (kind string, explicit bool) {
 		kind = skills
 	case containsAny(name, "agent", "智能体", "エージェント"):
 		kind = agents
-	case strings.Contains(name, "deferred") && strings.Contains(name, "tool"):
+	case strings.HasPrefix(name, "available deferred") && strings.HasSuffix(name, " tools"):
 		return deferredTools, true
+	case strings.HasPrefix(name, "namespaces of tools"):
+		return namespaces, true
 	default:
 		return "", false
 	}
@@ -147,30 +150,58 @@ func (s *scanner) markdownList(heading line, name string) (next int) {
 	if _, bulleted := unbulleted(after.text); bulleted && (len(items) == 0 || after.start == end) {
 		return 0 // a list of something else, perhaps of rules
 	}
+	closed := s.endsSection(heading, after)
+	if end == lead.next {
+		announced := lead == heading || explicit || isHeading(lead.text) || strings.Contains(lead.text, kind)
+		hole := lineAt(s.text, end).next < after.start || s.tool && explicit && end < after.start
+		if !announced || !closed && !hole {
+			return 0 // a heading over prose
+		}
+	}
 	f := s.block(listFact(kind, items), lead.next, end)
-	f.Text = trim(heading.text + "\n" + f.Text)
-	gap := lineAt(s.text, lead.next)
-	closed := s.endsSection(after)
+	if lead == heading {
+		f.Text = trim(s.text[heading.start:end])
+	} else {
+		f.Text = trim(heading.text + "\n" + f.Text)
+	}
 	switch {
-	case len(items) == 0 && end == lead.next && !closed && !(s.tool && explicit) && lineAt(s.text, gap.next).start >= after.start:
-		return 0 // a heading over prose
 	case s.tool:
 		f.cut = cut{start: lead.end(), end: after.start, with: "\n" + pointer}
 		if !after.pastEnd() {
 			f.with += "\n\n"
 		}
-	case closed && lead == heading:
+	case closed && lead == heading && kind != namespaces: // whose heading says how to use them
 		f.start = heading.start
 	default:
 		// The heading stays for the rules under it, and so does one blank line, however long the list is.
 		f.end, f.lines = after.start, after.pastEnd()
-		if gap.text == "" || after.start > end {
+		if first.start > lead.next || after.start > end {
 			f.with = s.text[skip(s.text, lead.end(), " \t"):lead.next]
 		}
 	}
 	s.section = plainSection
 	s.add(f)
 	return after.start
+}
+
+// remark reads what a client says in place of a list, or of the entries that it left out.
+func (s *scanner) remark(l line) bool {
+	if strings.HasPrefix(l.text, "No skills ") && saysNone(l.text) && strings.Contains(s.previous.text, "skill") {
+		s.add(s.block(listFact(skills, nil), l.start, l.next))
+		return true
+	}
+	const omitted = " additional tools omitted. "
+	if !isDigit(l.text[0]) {
+		return false
+	}
+	count := skip(l.text, 0, "0123456789")
+	if !strings.HasPrefix(l.text[count:], omitted) {
+		return false
+	}
+	f := s.block(listFact("unlisted tools", nil), l.at, l.at+count+len(omitted))
+	f.lines = false
+	s.add(f)
+	return true
 }
 
 // introduction returns the last line of the plain instructions between a heading and its entries.
@@ -181,7 +212,8 @@ func (s *scanner) introduction(heading line) line {
 	lead := heading
 	for range maxIntroduction {
 		l := filledLineAt(s.text, lead.next)
-		if _, bulleted := unbulleted(l.text); bulleted || saysNone(l.text) || s.endsSection(l) {
+		if _, bulleted := unbulleted(l.text); bulleted || saysNone(l.text) || s.endsSection(heading, l) ||
+			hasAnyPrefix(l.text, "#", "<", "```") {
 			break
 		}
 		if isHeading(l.text) {
@@ -194,9 +226,12 @@ func (s *scanner) introduction(heading line) line {
 	return lead
 }
 
-// endsSection reports whether no more rules follow under the current heading.
-func (s *scanner) endsSection(l line) bool {
-	if l.pastEnd() || hasAnyPrefix(l.text, "#", "<", "---") {
+// endsSection reports whether nothing more stands under heading from l on.
+func (s *scanner) endsSection(heading, l line) bool {
+	if depth := skip(l.text, 0, "#"); depth > 0 {
+		return heading.text[0] != '#' || depth <= skip(heading.text, 0, "#")
+	}
+	if l.pastEnd() || hasAnyPrefix(l.text, "</", "<!--", "---") {
 		return true
 	}
 	_, isFact := s.soleValue(l)
@@ -206,17 +241,47 @@ func (s *scanner) endsSection(l line) bool {
 // entries reads the list items from l on that are a name and its description, with their further lines.
 func (s *scanner) entries(l line, explicit bool) (items []conv.Item, end int) {
 	end = l.start
-	for indent := l.indent(); ; {
+	for indent := l.indent(); ; l = filledLineAt(s.text, end) {
 		name := entryName(l.text, explicit)
 		if name == "" {
 			return items, end
 		}
-		start, last := l.at, l
-		for l = lineAt(s.text, l.next); l.text != "" && l.indent() > indent; l = lineAt(s.text, l.next) {
-			last = l
+		last := s.indented(l, indent)
+		if explicit {
+			last = s.indented(s.runOn(last, indent), indent)
 		}
-		items, end = append(items, conv.Item{Name: name, Text: s.text[start:last.end()]}), last.next
-		l = filledLineAt(s.text, end)
+		items, end = append(items, conv.Item{Name: name, Text: s.text[l.at:last.end()]}), last.next
+	}
+}
+
+// indented returns the last of the lines right after last that are indented further than indent.
+func (s *scanner) indented(last line, indent int) line {
+	for l := lineAt(s.text, last.next); l.text != "" && l.indent() > indent; l = lineAt(s.text, l.next) {
+		last = l
+	}
+	return last
+}
+
+// runOn returns the last line of a description that a client pasted in with its line breaks. Only more of
+// the list after it shows that it is one, and no rule.
+func (s *scanner) runOn(last line, indent int) line {
+	for previous := last; ; {
+		l := filledLineAt(s.text, previous.next)
+		illustrates := hasAnyPrefix(l.text, "<example", "Example")
+		switch {
+		case l.indent() > indent && strings.HasPrefix(l.text, "→ "):
+			return l
+		case l.pastEnd(), (l.start > previous.next || isHeading(l.text) && l.text[0] != '<') && !illustrates:
+			return last
+		case entryName(l.text, false) != "":
+			if s.tool {
+				return previous
+			}
+			return last
+		case entryName(l.text, true) != "", l.text[0] == '<' && !s.tool:
+			return last
+		}
+		previous = l
 	}
 }
 
@@ -265,7 +330,8 @@ func saysNone(text string) bool {
 	if len(text) > 2*maxHeading {
 		return false
 	}
-	if strings.HasPrefix(text, "(No skills available") && strings.HasSuffix(text, ")") {
+	if strings.HasPrefix(text, "(No skills available") && strings.HasSuffix(text, ")") ||
+		strings.HasPrefix(text, "No subagents are currently configured. You can create ") {
 		return true
 	}
 	some := false

@@ -17,7 +17,7 @@ const (
 func (s *scanner) memoryFile(l line) (next int) {
 	kind, closer := endlessMemory, ""
 	switch text := l.text; {
-	case text == "# auto memory" || text == "# Memory":
+	case text == "# auto memory", text == "# Memory" && strings.HasPrefix(filledLineAt(s.text, l.next).text, "You have a persistent"):
 		kind = sectionMemory
 	case text == "# Project Context", hasAnyPrefix(text, "Instructions from: ", "# AGENTS.md instructions for "):
 	case strings.HasPrefix(text, "--- Context from: "):
@@ -57,7 +57,7 @@ func (s *scanner) afterMemory(l line) (next int) {
 		return 0
 	}
 	directory := lineAt(s.text, l.next)
-	if !strings.HasPrefix(directory.text, "Current working directory: ") || !filledLineAt(s.text, directory.next).pastEnd() {
+	if !strings.HasPrefix(directory.text, "Current working directory: ") {
 		return 0
 	}
 	s.section = plainSection

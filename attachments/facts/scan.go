@@ -15,7 +15,8 @@ type section uint8
 const (
 	plainSection section = iota
 	contextSection
-	exampleSection
+	exampleSection   // up to the next heading
+	exampleParagraph // up to the next blank line
 )
 
 // scanner reads a text once, line by line. Its methods that recognise a shape take the shape's first line,
@@ -26,10 +27,11 @@ type scanner struct {
 
 	facts       []conv.Fact
 	cuts        []cut
-	environment int    // index of the one fact that gathers the environment, or -1
-	doubtful    []find // adjacent finds that count only if a fact or the end of the text follows
+	environment int             // index of the one fact that gathers the environment, or -1
+	report      strings.Builder // its text, which dates and rules may interrupt
+	doubtful    []find          // adjacent finds that count only if a fact or the end of the text follows
 
-	first    int  // where the first line's text starts
+	first    int  // where the first line ends
 	previous line // the last line read that is not blank
 	section  section
 	project  int    // where the first memory file starts, or -1
@@ -48,7 +50,7 @@ type find struct {
 func scan(text string, tool bool) *scanner {
 	s := &scanner{text: text, tool: tool, environment: -1, project: -1, hint: -1}
 	l := filledLineAt(text, len(text)-len(strings.TrimPrefix(text, byteOrderMark)))
-	s.first = l.at
+	s.first = l.next
 	for !l.pastEnd() {
 		next := s.read(l)
 		s.previous = l
@@ -62,10 +64,16 @@ func scan(text string, tool bool) *scanner {
 
 // read looks at one line that is not blank.
 func (s *scanner) read(l line) (next int) {
+	if s.section == exampleParagraph && l.start > s.previous.next && !isHeading(s.previous.text) {
+		s.section = plainSection
+	}
 	if next = s.delimited(l); next > 0 {
 		return next
 	}
 	if !s.tool {
+		if s.remark(l) {
+			return l.next
+		}
 		if next = s.memoryFile(l); next > 0 {
 			return next
 		}
@@ -125,6 +133,8 @@ func (s *scanner) tagged(l line) (next int) {
 		return s.taggedList(l, name, agents)
 	case "env", "environment", "environment_context", "environment_details", "system_info", "system_information":
 		return s.environmentBlock(l, name)
+	case "cwd", "model":
+		return s.environmentElement(l, name)
 	case "git_status", "git-status", "gitStatus":
 		return s.gitElement(l, name)
 	}
@@ -163,17 +173,30 @@ func (s *scanner) heading(l line) (next int) {
 	name := title(l.text)
 	switch {
 	case containsAny(name, "example", "e.g.", "示例", "例如"):
-		s.section = exampleSection
+		if l.text[0] == '#' || strings.Contains(name, "examples") {
+			s.section = exampleSection
+		} else if s.section != exampleSection {
+			s.section = exampleParagraph
+		}
 		return 0
 	case isContextTitle(name):
 		s.section = contextSection
 	case l.text[0] == '#' || s.section == contextSection:
 		s.section = plainSection
 	}
-	if s.section == exampleSection && l.text[0] != '#' && !strings.Contains(name, "available") {
+	if s.inExample() && !strings.HasPrefix(name, "available") {
 		return 0
 	}
 	return s.markdownList(l, name)
+}
+
+func (s *scanner) inExample() bool {
+	return s.section == exampleSection || s.section == exampleParagraph
+}
+
+// mayFollowExamples reports whether l may have been added after the examples, and not be one of them.
+func (s *scanner) mayFollowExamples(l line) bool {
+	return s.section == exampleSection && !isHeading(s.previous.text) && (l.start > s.previous.next || s.followsDoubt(l.start))
 }
 
 func isContextTitle(name string) bool {
@@ -208,7 +231,7 @@ func (s *scanner) doubt(f find) {
 		s.doubtful = s.doubtful[:0]
 	}
 	s.doubtful = append(s.doubtful, f)
-	if s.doubtful[0].start <= s.first && f.Timely {
+	if s.doubtful[0].start < s.first && f.Timely {
 		s.settle()
 	}
 }
@@ -238,6 +261,11 @@ func (s *scanner) record(f find) {
 			s.environment = f.fact
 		}
 		f.fact = s.environment
+		if f.with == "" {
+			s.report.WriteString(s.text[f.start:f.end])
+		} else {
+			s.report.WriteString(f.Text + "\n")
+		}
 	}
 	if f.fact == len(s.facts) {
 		s.facts = append(s.facts, f.Fact)

@@ -27,12 +27,12 @@ func (s *scanner) values(l line) {
 		switch f, sure := s.judge(l, v); {
 		case sure == noFact:
 		case s.tool:
-			if sure == strong && f.Pace == conv.Daily {
+			if sure == strong && f.Pace == conv.Daily && (!s.inExample() || s.mayFollowExamples(l)) {
 				f.cut = cut{start: v.start, end: v.end, with: pointer}
 				s.add(f)
 			}
-		case s.section == exampleSection && v.has&hasSeconds == 0:
-			if f.lines {
+		case s.inExample():
+			if f.lines && s.mayFollowExamples(l) {
 				s.doubt(f)
 			}
 		case sure == strong || v.has&hasSeconds != 0:
@@ -93,7 +93,7 @@ func isHint(text string, at int) bool {
 	// A lone digit before a space or a full stop numbers a step, or counts something.
 	next := text[at+1]
 	return isWordByte(next) || next == ':' || next == '/' || next == '-' || next >= utf8.RuneSelf ||
-		at > 0 && isWordByte(text[at-1])
+		at > 0 && isWordByte(text[at-1]) || hasAnyPrefix(text[at+1:], " am", " pm", " AM", " PM")
 }
 
 // nextValue returns the first stamp or id in l that starts at from or later.
@@ -111,7 +111,7 @@ func (s *scanner) nextValue(l line, from int) (value, bool) {
 				return value{start: start, end: to, label: s.labelBefore(l, start)}, true
 			}
 		}
-		for end < len(text) && isDigit(text[end]) {
+		for end < len(text) && isDigit(text[end]) && text[at] < utf8.RuneSelf {
 			end++
 		}
 		at = max(end, at+1)
@@ -180,7 +180,7 @@ func (s *scanner) judge(l line, v value) (find, certainty) {
 	whole := opens && closes && isBalanced(s.text[start:end])
 	sure := v.certainty()
 	if sure == weak && (!opensLine && !beside || !closes && !endsField(s.text[v.end:l.end()]) || inRecord(s.previous.text)) ||
-		!whole && v.has == hasWeekday || home != l && (!whole || !opensLine || end < l.end()) {
+		!whole && (v.has == hasWeekday || !v.label.linked()) || home != l && (!whole || !opensLine || end < l.end()) {
 		return find{}, noFact
 	}
 	f := find{Fact: v.fact(s.text)}
@@ -211,19 +211,23 @@ func (v value) certainty() certainty {
 }
 
 func (v value) fact(text string) conv.Fact {
-	name, pace := "date", conv.Daily
 	switch {
-	case v.has == 0:
-		name, pace = "request id", conv.Restless
-		if label := strings.ToLower(text[v.label.start:v.start]); strings.Contains(label, "trace") {
-			name = "trace id"
-		} else if containsAny(label, "session", "conversation", "thread") {
-			name = "session id"
-		}
 	case v.has&hasClock != 0:
-		name, pace = "time", conv.Restless
+		return conv.Fact{Key: "time", Label: "time", Pace: conv.Restless, Timely: true}
+	case v.has != 0:
+		return conv.Fact{Key: "date", Label: "date", Pace: conv.Daily, Timely: true}
 	}
-	return conv.Fact{Key: name, Label: name, Pace: pace, Timely: true}
+	switch label := strings.ToLower(text[v.label.start:v.start]); {
+	case strings.Contains(label, "trace"):
+		return idFact("trace id")
+	case containsAny(label, "session", "conversation", "thread"):
+		return idFact("session id")
+	}
+	return idFact("request id")
+}
+
+func idFact(name string) conv.Fact {
+	return conv.Fact{Key: name, Label: name, Pace: conv.Restless, Timely: true}
 }
 
 // isMargin reports whether the start of a line is only a bullet, a heading's marks or an icon.
@@ -269,7 +273,8 @@ func endsField(rest string) bool {
 // isBalanced reports whether taking text out leaves no bracket or emphasis half open.
 func isBalanced(text string) bool {
 	count := func(mark string) int { return strings.Count(text, mark) }
-	return count("(") == count(")") && count("[") == count("]") && count("<") == count(">") && count("*")%2 == 0 && count("`")%2 == 0
+	return count("(") == count(")") && count("[") == count("]") && count("<") == count(">") && count("*")%2 == 0 &&
+		count("**")%2 == 0 && count("`")%2 == 0
 }
 
 // inRecord reports whether a line is a field of a quoted mail, commit or event, whose date is its own.

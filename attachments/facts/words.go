@@ -38,11 +38,11 @@ const longestUnspaced = 4
 // vocabulary is read-only. It covers English, German, French, Spanish, Portuguese, Italian, Dutch, Russian,
 // Chinese, Japanese and Korean, and the labels of a few more languages.
 var vocabulary = index(map[role]string{
-	present: `current currently now present aktuelle aktuelles aktueller jetzt actuel actuelle actuellement maintenant
+	present: `current currently now present local aktuelle aktuelles aktueller jetzt actuel actuelle actuellement maintenant
 		actual ahora atual agora attuale corrente adesso huidige nu текущая текущее текущий текущие сейчас aktualna
 		aktualny obecna şu güncel sekarang ini hiện वर्तमान الحالي
 		当前 當前 现在 現在 目前 此刻 현재 지금`,
-	today: `today todays heute heutige heutiges aujourd hoy hoje oggi odierna vandaag сегодня сегодняшняя dzisiaj dziś
+	today: `today todays heute heutige heutiges aujourd hui hoy hoje oggi odierna vandaag сегодня сегодняшняя dzisiaj dziś
 		dzisiejsza bugün bugünün nay आज اليوم 今天 今日 本日 오늘`,
 	dayNoun: `date day weekday month datum tag wochentag jour fecha día data dia giorno дата день tarih tarihi tanggal
 		hari ngày तारीख दिनांक التاريخ تاريخ 日期 日付 星期 曜日 날짜`,
@@ -56,12 +56,12 @@ var vocabulary = index(map[role]string{
 	copula:             `is s ist est sommes es son é são è sono jest adalah là है هو 是 为 為 は 는 은`,
 	subject:            `it es il nous c`,
 	filler: `the and of in local system server user users your my utc gmt iso unix epoch ms seconds week right real exact
-		das die der und wir haben la le l d du et hui el de y a o e di het en van и i an hôm tại saat की का
+		das die der und wir haben la le l d du et el de y a o e di het en van и i an hôm tại saat की का
 		的 和 与 北京 本地 系统 の 의 및`,
 	idKind:          `request req trace session correlation conversation run span thread invocation x 请求 会话 追踪`,
 	idNoun:          `id uuid`,
 	idKind | idNoun: `requestid traceid sessionid correlationid conversationid runid traceparent`,
-	joiner: `and that since because as so remember note know mind important reminder context info fyi reference
+	joiner: `and that since because as so remember note know mind important reminder context info system fyi reference
 		dass und que et y 注意 记住`,
 	hedge: `if when whenever unless whether until suppose supposing assume assuming pretend imagine say says said example
 		instance eg like wenn falls angenommen si se если 如果 假如 假设 若 例如 比如 もし 만약`,
