@@ -10,6 +10,8 @@ const (
 	environmentKey = "environment"
 	// maxField is the length in bytes past which a label is a sentence.
 	maxField = 40
+	// maxSpaces is how many spaces a value may hold before it is a sentence.
+	maxSpaces = 4
 )
 
 // certainty is how much a label proves by itself.
@@ -93,13 +95,14 @@ func statesEnvironment(text string) certainty {
 		}
 		return noFact
 	}
-	for _, opening := range []string{"Your working directory is", "Your current working directory is", "The current working directory is"} {
-		if rest, ok := strings.CutPrefix(text, opening); ok && isPath(strings.TrimLeft(rest, ": ")) {
+	if rest, ok := strings.CutPrefix(text, "Your "); ok || strings.HasPrefix(text, "The current ") {
+		rest = strings.TrimPrefix(strings.TrimPrefix(rest, "The "), "current ")
+		if path, ok := strings.CutPrefix(rest, "working directory is"); ok && isPath(strings.TrimLeft(path, ": ")) {
 			return strong
 		}
 	}
 	label, value := field(text)
-	if value == "" {
+	if value == "" || strings.Count(value, " ") > maxSpaces {
 		return noFact
 	}
 	if strings.HasSuffix(label, " Skills**") && isPath(strings.TrimSuffix(value, " (higher priority)")) {
@@ -152,7 +155,7 @@ func isToken(value string) bool { return value != "" && !strings.ContainsAny(val
 
 // isPhrase reports whether a value is a few words with no clause attached.
 func isPhrase(value string) bool {
-	return strings.Count(value, " ") < 5 && !containsAny(value, ". ", ", ", "; ", " - ", "—", "，", "。") &&
+	return strings.Count(value, " ") <= maxSpaces && !containsAny(value, ". ", ", ", "; ", " - ", "—", "，", "。") &&
 		!containsAny(strings.ToLower(value), "only", "never", "always", "must", "not ", "use ")
 }
 

@@ -32,7 +32,7 @@ func opensGitStatus(text string) bool {
 	if strings.HasPrefix(text, "gitStatus: This is the git status") {
 		return true
 	}
-	if len(text) > maxHeading || !containsAny(text[:min(len(text), 16)], "it ", "it_", "itS", "urrent branch", "On branch") {
+	if first := initial(text); len(text) > maxHeading || first != 'g' && first != 'c' && first != 'o' {
 		return false
 	}
 	if branch, ok := strings.CutPrefix(text, "On branch "); ok {

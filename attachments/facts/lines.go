@@ -99,6 +99,16 @@ func unbulleted(text string) (rest string, ok bool) {
 	return text[skip(text, n, " "):], true
 }
 
+// initial returns the first ASCII letter of a line in lower case, or 0 if it does not start near one.
+func initial(text string) byte {
+	for i := range min(len(text), 8) {
+		if isLetter(text[i]) {
+			return text[i] | 0x20
+		}
+	}
+	return 0
+}
+
 // title returns a heading, label or tag in lower case, without its decoration.
 func title(text string) string {
 	text = strings.ToLower(strings.Trim(text, "#*_`:：<>[]=- \t"))

@@ -132,56 +132,78 @@ func listKind(name string) (kind string, explicit bool) {
 	return kind, explicit
 }
 
+// markdown is a list of entries under a heading.
+type markdown struct {
+	kind     string
+	explicit bool
+	heading  line
+	lead     line // the heading, or the last line of the instructions between it and the entries
+	items    []conv.Item
+	end      int  // where the entries end, or the words that say there are none
+	after    line // the next line that is not blank
+	closed   bool // nothing more stands under the heading
+}
+
 // markdownList reads the entries under a heading that announces skills or agents.
 func (s *scanner) markdownList(heading line, name string) (next int) {
-	kind, explicit := listKind(name)
-	if kind == "" {
+	m := markdown{heading: heading}
+	if m.kind, m.explicit = listKind(name); m.kind == "" {
 		return 0
 	}
-	lead := s.introduction(heading)
-	first := filledLineAt(s.text, lead.next)
-	items, end := s.entries(first, explicit)
-	if len(items) == 0 {
-		if end = lead.next; saysNone(first.text) {
-			end = first.next
-		}
+	if lead := s.introduction(heading); !s.listAfter(&m, lead) && (lead == heading || !s.listAfter(&m, heading)) {
+		return 0
 	}
-	after := filledLineAt(s.text, end)
-	if _, bulleted := unbulleted(after.text); bulleted && (len(items) == 0 || after.start == end) {
-		return 0 // a list of something else, perhaps of rules
-	}
-	closed := s.endsSection(heading, after)
-	if end == lead.next {
-		announced := lead == heading || explicit || isHeading(lead.text) || strings.Contains(lead.text, kind)
-		hole := lineAt(s.text, end).next < after.start || s.tool && explicit && end < after.start
-		if !announced || !closed && !hole {
-			return 0 // a heading over prose
-		}
-	}
-	f := s.block(listFact(kind, items), lead.next, end)
-	if lead == heading {
-		f.Text = trim(s.text[heading.start:end])
+	f := s.block(listFact(m.kind, m.items), m.lead.next, m.end)
+	if m.lead == heading {
+		f.Text = trim(s.text[heading.start:m.end])
 	} else {
 		f.Text = trim(heading.text + "\n" + f.Text)
 	}
 	switch {
 	case s.tool:
-		f.cut = cut{start: lead.end(), end: after.start, with: "\n" + pointer}
-		if !after.pastEnd() {
+		f.cut = cut{start: m.lead.end(), end: m.after.start, with: "\n" + pointer}
+		if !m.after.pastEnd() {
 			f.with += "\n\n"
 		}
-	case closed && lead == heading && kind != namespaces: // whose heading says how to use them
+	case m.closed && m.lead == heading && m.kind != namespaces: // whose heading says how to use them
 		f.start = heading.start
 	default:
 		// The heading stays for the rules under it, and so does one blank line, however long the list is.
-		f.end, f.lines = after.start, after.pastEnd()
-		if first.start > lead.next || after.start > end {
-			f.with = s.text[skip(s.text, lead.end(), " \t"):lead.next]
+		f.end, f.lines = m.after.start, m.after.pastEnd()
+		spaced := m.closed || m.after.start > m.end || lineAt(s.text, m.lead.next).text == ""
+		if spaced && !strings.HasPrefix(m.after.text, "</") {
+			f.with = s.text[skip(s.text, m.lead.end(), " \t"):m.lead.next]
 		}
 	}
 	s.section = plainSection
 	s.add(f)
-	return after.start
+	return m.after.start
+}
+
+// listAfter reads into m what follows lead, and reports whether that is a list, full or empty.
+func (s *scanner) listAfter(m *markdown, lead line) bool {
+	first := filledLineAt(s.text, lead.next)
+	m.lead = lead
+	if m.items, m.end = s.entries(first, m.explicit); len(m.items) == 0 {
+		if m.end = lead.next; saysNone(first.text) {
+			m.end = first.next
+		}
+	}
+	m.after = filledLineAt(s.text, m.end)
+	m.closed = s.endsSection(m.heading, m.after)
+	if _, bulleted := unbulleted(m.after.text); bulleted && (len(m.items) == 0 || m.after.start == m.end) {
+		return false // a list of something else, perhaps of rules
+	}
+	if m.end > lead.next {
+		return true
+	}
+	// An empty list leaves its section empty, or a hole in it. Anything else is a heading over prose.
+	announced := m.explicit || lead != m.heading && (isHeading(lead.text) || strings.Contains(lead.text, m.kind))
+	if m.closed {
+		return announced || lead == m.heading
+	}
+	hole := lineAt(s.text, m.end).next < m.after.start || s.tool && m.end < m.after.start
+	return hole && (announced || strings.Contains(m.after.text, strings.TrimSuffix(m.kind, "s")))
 }
 
 // remark reads what a client says in place of a list, or of the entries that it left out.
@@ -220,6 +242,7 @@ func (s *scanner) introduction(heading line) line {
 			if kind, _ := listKind(title(l.text)); kind != "" || !containsAny(l.text, "skills", "agents", "following", "these") {
 				return heading
 			}
+			return l
 		}
 		lead = l
 	}

@@ -15,6 +15,9 @@ const (
 
 // memoryFile notes where project memory starts, and passes over a file that has a closing delimiter.
 func (s *scanner) memoryFile(l line) (next int) {
+	if c := l.text[0]; c != '#' && c != '<' && c != 'I' && c != '-' {
+		return 0
+	}
 	kind, closer := endlessMemory, ""
 	switch text := l.text; {
 	case text == "# auto memory", text == "# Memory" && strings.HasPrefix(filledLineAt(s.text, l.next).text, "You have a persistent"):
@@ -37,6 +40,7 @@ func (s *scanner) memoryFile(l line) (next int) {
 	if s.project < 0 {
 		s.project = l.start
 	}
+	s.section = plainSection
 	if closer != "" {
 		if next = s.past(l.at, closer); next > 0 {
 			return next
@@ -53,6 +57,13 @@ func (s *scanner) afterMemory(l line) (next int) {
 	if strings.HasPrefix(l.text, "gitStatus: ") {
 		return s.gitStatus(l)
 	}
+	if filledLineAt(s.text, l.next).pastEnd() {
+		// No file that people keep ends in the time to the second.
+		if v, ok := s.nextValue(l, l.at); ok && v.has&hasSeconds != 0 && v.certainty() == strong {
+			s.values(l)
+		}
+		return 0
+	}
 	if !strings.HasPrefix(l.text, "Current date") {
 		return 0
 	}
@@ -60,7 +71,6 @@ func (s *scanner) afterMemory(l line) (next int) {
 	if !strings.HasPrefix(directory.text, "Current working directory: ") {
 		return 0
 	}
-	s.section = plainSection
 	s.values(l)
 	s.add(s.block(environmentFact(), directory.start, directory.next))
 	return directory.next

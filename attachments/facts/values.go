@@ -20,10 +20,15 @@ func (s *scanner) values(l line) {
 	if s.hint < l.at {
 		s.hint = nextHint(s.text, l.at)
 	}
-	if s.hint >= l.next && !strings.HasPrefix(l.text, "Today") {
-		return
+	from := l.at
+	if !strings.HasPrefix(l.text, "Today") { // which needs no digit: "Today is Monday"
+		if s.hint >= l.next {
+			return
+		}
+		const reach = 48 // how far before its first hint a value may start
+		from += strings.LastIndexByte(s.text[from:max(s.hint-reach, from)], ' ') + 1
 	}
-	for v, ok := s.nextValue(l, l.at); ok; v, ok = s.nextValue(l, v.end) {
+	for v, ok := s.nextValue(l, from); ok; v, ok = s.nextValue(l, v.end) {
 		switch f, sure := s.judge(l, v); {
 		case sure == noFact:
 		case s.tool:
@@ -45,7 +50,7 @@ func (s *scanner) values(l line) {
 
 // soleValue returns the fact of a line that is one labelled date, time or id.
 func (s *scanner) soleValue(l line) (find, bool) {
-	if len(l.text) > maxLabel+maxStamp {
+	if len(l.text) > maxLabel+maxStamp || nextHint(l.text, 0) == len(l.text) && !strings.HasPrefix(l.text, "Today") {
 		return find{}, false
 	}
 	v, ok := s.nextValue(l, l.at)
@@ -82,18 +87,28 @@ func nextHint(text string, at int) int {
 }
 
 func isHint(text string, at int) bool {
-	switch c := text[at]; {
-	case c == ':' || c == '=' || c == '>':
+	if c := text[at]; c == ':' || c == '=' || c == '>' {
 		before := strings.TrimRight(text[max(at-8, 0):at], "*")
 		n := len(before)
-		return n > 3 && (strings.EqualFold(before[n-2:], "id") || before[n-3:] == "day" || before[n-3:] == "eek")
-	case !isDigit(c) || at+1 == len(text):
+		return n > 3 && (before[n-2]|0x20 == 'i' && before[n-1]|0x20 == 'd' || before[n-3:] == "day" || before[n-3:] == "eek")
+	}
+	if !isDigit(text[at]) || at+1 == len(text) {
 		return false
 	}
-	// A lone digit before a space or a full stop numbers a step, or counts something.
-	next := text[at+1]
-	return isWordByte(next) || next == ':' || next == '/' || next == '-' || next >= utf8.RuneSelf ||
-		at > 0 && isWordByte(text[at-1]) || hasAnyPrefix(text[at+1:], " am", " pm", " AM", " PM")
+	// A short number by itself numbers a step, or counts something.
+	rest := text[at+1:]
+	switch c := rest[0]; {
+	case isLetter(c), c >= utf8.RuneSelf:
+		return true
+	case isDigit(c):
+		return len(rest) > 2 && isDigit(rest[1]) && isDigit(rest[2])
+	case c == ' ':
+		return len(rest) > 2 && rest[2]|0x20 == 'm' && (rest[1]|0x20 == 'a' || rest[1]|0x20 == 'p')
+	case c == '.':
+		return len(rest) > 3 && isDigit(rest[1]) && rest[3] == '.'
+	default:
+		return (c == ':' || c == '/' || c == '-') && len(rest) > 1 && isWordByte(rest[1])
+	}
 }
 
 // nextValue returns the first stamp or id in l that starts at from or later.
