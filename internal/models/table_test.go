@@ -3,6 +3,7 @@ package models
 import (
 	"math"
 	"net/http"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -236,6 +237,22 @@ profiles:
 	if _, ok := table.Price("local", "other/llama"); ok {
 		t.Error("one maker's price applies to another's model")
 	}
+}
+
+func TestTheManualAgreesWithTheTable(t *testing.T) {
+	manual, err := os.ReadFile("../../docs/providers.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	table := mustLoad(t, "")
+	for _, word := range append(table.Profiles(), table.Date()) {
+		if !strings.Contains(string(manual), word) {
+			t.Errorf("the manual lacks %q", word)
+		}
+	}
+	_, example, _ := strings.Cut(string(manual), "```yaml")
+	example, _, _ = strings.Cut(example, "```")
+	wantCost(t, mustLoad(t, example), "company", "my-model", conv.Usage{Output: 1e6}, 1.2*0.9)
 }
 
 func TestAWrongOverrideIsNamed(t *testing.T) {

@@ -143,15 +143,10 @@ func (s *redisStore) explain(err error) error {
 	o := s.client.Options()
 	if redis.IsOOMError(err) {
 		err = fmt.Errorf("%w: %w", ErrFull, err)
-	}
-	// A server quotes the arguments of a command that it does not know, AUTH included.
-	if _, fromServer := errors.AsType[redis.Error](err); fromServer {
-		if message, _, quotes := strings.Cut(err.Error(), ", with args beginning with"); quotes {
-			err = errors.New(message)
-		}
-	}
-	if o.Password != "" && strings.Contains(err.Error(), o.Password) {
-		err = errors.New(strings.ReplaceAll(err.Error(), o.Password, "[password]"))
+	} else if _, fromServer := errors.AsType[redis.Error](err); fromServer && o.Password != "" {
+		// A server quotes the arguments of a command that it does not know, AUTH included.
+		message, _, _ := strings.Cut(err.Error(), ", with args beginning with")
+		err = errors.New(strings.ReplaceAll(message, o.Password, "[password]"))
 	}
 	return fmt.Errorf("ledger at %s: %w", o.Addr, err)
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync/atomic"
 	"time"
 
 	"github.com/thermos-proxy/thermos/internal/conv"
@@ -43,6 +44,7 @@ type sqliteStore struct {
 	stop  func()
 	// warned, which is the sweeper's, is set while the user knows that live conversations exceed the limit.
 	warned bool
+	drops  atomic.Int64
 }
 
 func (s *sqliteStore) Tag() string { return s.tag }
@@ -192,6 +194,10 @@ func (s *sqliteStore) idle(ctx context.Context, before int64) (conversations []c
 }
 
 func (s *sqliteStore) drop(ctx context.Context, conversation conv.Hash, before int64) (dropped bool, err error) {
+	// Other processes poll for the write lock, and would never find it free in a long run of drops.
+	if s.drops.Add(1)%32 == 0 {
+		time.Sleep(3 * time.Millisecond)
+	}
 	err = s.db.transact(ctx, func() error {
 		serial, used, err := s.find(conversation)
 		if err != nil || serial == 0 || used >= before {
