@@ -1,0 +1,151 @@
+package reply
+
+import (
+	"bytes"
+	"fmt"
+	"strconv"
+)
+
+// event is one server-sent event and what its dialect made of it.
+type event struct {
+	raw []byte
+	// data is the payload, whose lines span raw[dataStart:dataEnd].
+	data               value
+	dataStart, dataEnd int
+
+	kind kind
+	// parts are those that the event carries a piece of.
+	parts []*part
+	// said is the visible text in the event, still escaped.
+	said []byte
+	// sequence is the event's sequence number, if numbered.
+	sequence int
+	numbered bool
+	// nullUsage marks a Chat chunk with "usage":null.
+	nullUsage bool
+}
+
+// kind is what an event does, in any dialect.
+type kind uint8
+
+const (
+	other     kind = iota
+	opening        // begins the reply
+	partStart      // begins a block or item
+	partDelta      // adds to one
+	partTotal      // repeats a call's whole arguments
+	partEnd        // completes a block or item
+	stopping       // may carry the stop reason or usage
+	closing        // ends the stream
+	failure        // ends it with an error
+)
+
+// parse finds the data of a complete event.
+func (e *event) parse(raw []byte) {
+	*e = event{raw: raw, parts: e.parts[:0]}
+	lines := 0
+	for rest := bytes.TrimPrefix(raw, []byte("\ufeff")); len(rest) > 0; {
+		start := len(raw) - len(rest)
+		var line []byte
+		line, rest, _ = bytes.Cut(rest, []byte("\n"))
+		line = bytes.TrimSuffix(line, []byte("\r"))
+		payload, isData := bytes.CutPrefix(line, []byte("data:"))
+		if !isData {
+			continue
+		}
+		payload = payload[skipSpace(payload, 0):]
+		e.dataEnd = start + len(line)
+		if lines++; lines == 1 {
+			// With no spare capacity, a second line is appended to a copy.
+			e.data, e.dataStart = payload[:len(payload):len(payload)], e.dataEnd-len(payload)
+		} else {
+			e.data = append(append(e.data, ' '), payload...)
+		}
+	}
+}
+
+func (e *event) isDone() bool { return bytes.HasPrefix(e.data, []byte("[DONE]")) }
+
+// part returns the block or item that the event belongs to, or nil.
+func (e *event) part() *part {
+	if len(e.parts) == 0 {
+		return nil
+	}
+	return e.parts[0]
+}
+
+// appendWith appends the event to dst with data as its payload.
+func (e *event) appendWith(dst []byte, data value) []byte {
+	if bytes.Equal(data, e.data) {
+		return append(dst, e.raw...)
+	}
+	return append(append(append(dst, e.raw[:e.dataStart]...), data...), e.raw[e.dataEnd:]...)
+}
+
+// framer cuts a stream into events, whatever its chunking. Lines end in LF or CRLF.
+type framer struct {
+	// partial is the start of an event whose end has not come, and line is where its last line begins.
+	partial []byte
+	line    int
+}
+
+// next returns the first event that chunk completes, valid until the next call,
+// and the rest of chunk. A leading comment is an event of its own, since
+// keep-alives do not always end in a blank line.
+func (f *framer) next(chunk []byte) (raw, rest []byte, err error) {
+	buffered := len(f.partial) > 0
+	for at := 0; ; {
+		length := bytes.IndexByte(chunk[at:], '\n') + 1
+		end := at + length
+		if length == 0 {
+			end = len(chunk)
+		}
+		if buffered {
+			f.partial = append(f.partial, chunk[at:end]...)
+			raw = f.partial
+		} else {
+			raw = chunk[:end]
+		}
+		if len(raw) > MaxEvent {
+			return nil, nil, fmt.Errorf("%w: one event is over %d MiB", ErrTooLarge, MaxEvent>>20)
+		}
+		if length == 0 {
+			if !buffered {
+				f.partial = append(f.partial, raw...)
+			}
+			return nil, nil, nil
+		}
+		if line := string(raw[f.line:min(f.line+2, len(raw))]); line == "\n" || line == "\r\n" || raw[0] == ':' {
+			f.partial, f.line = f.partial[:0], 0
+			return raw, chunk[end:], nil
+		}
+		at, f.line = end, len(raw)
+	}
+}
+
+// patcher changes members of an event's data in buffers that it reuses, so that
+// renumbering a long stream allocates nothing. A result is valid until the call after next.
+type patcher struct {
+	buffers [2][]byte
+	turn    int
+	digits  []byte
+}
+
+func (p *patcher) store(patched value) value {
+	p.buffers[p.turn] = patched
+	p.turn = 1 - p.turn
+	return patched
+}
+
+func (p *patcher) set(v value, name string, member value) value {
+	return p.store(v.appendSet(p.buffers[p.turn][:0], name, member))
+}
+
+func (p *patcher) setNumber(v value, name string, n int) value {
+	p.digits = strconv.AppendInt(p.digits[:0], int64(n), 10)
+	return p.set(v, name, p.digits)
+}
+
+func (p *patcher) without(v value, name string) value {
+	return p.store(v.appendWithout(p.buffers[p.turn][:0], name))
+}
