@@ -41,6 +41,7 @@ func BenchmarkHostileText(b *testing.B) {
 		"1", "1 ", "10:26 ", "id=1", "id: ", " ", "*", "*Today is 2027-01-02", "Today is 2027-01-02. ", "Date: 2027-01-02\n", "今天是1日", "\n", "<env>\n",
 		"<env>\na: b\n", "```a\n", "<example>\n", "<available_skills>\n<skill>\n", "<skills><skill><name>\n", "## Skills\n", "Available skills:\n- a: b\n-  c d e\n",
 		"Available agent types:\n- a: b\nExample:\n", "Git status:\nStatus:\n", "<git_status>\n", "--- Context from: a\n", "On branch a\n", "Current date\n",
+		"- skills: :\n",
 	} {
 		for _, size := range []int{100_000, 1_000_000} {
 			text := strings.Repeat(unit, size/len(unit))

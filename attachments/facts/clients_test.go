@@ -206,6 +206,14 @@ var shapes = []shape{
 		rules: "## Agents\nHand work to these agents:\n\nOne at a time.",
 	},
 	{
+		name: "plain list at the end",
+		render: func(w world) string {
+			return "## Skills\nLoad one of these when it fits.\n" + w.each("- %s: %s", "") + "\n"
+		},
+		facts: "skills",
+		rules: "## Skills\nLoad one of these when it fits.\n",
+	},
+	{
 		name: "agents at the end of a description",
 		tool: true,
 		render: func(w world) string {

@@ -79,6 +79,9 @@ func (s *scanner) modelSentence(l line) bool {
 	}
 	name, _, _ := strings.Cut(rest, " ")
 	name = strings.TrimSuffix(name, ".")
+	if !strings.ContainsAny(name, "/-0123456789") {
+		return false
+	}
 	f := find{cut{start: l.at + len(label), end: l.at + len(label) + len(name), with: pointer}, environmentFact()}
 	f.Text = label + name
 	s.add(f)
@@ -113,6 +116,9 @@ func statesEnvironment(text string) certainty {
 
 // field splits "label: value" or "<label>value</label>".
 func field(text string) (label, value string) {
+	if len(text) > 2*maxHeading {
+		return "", ""
+	}
 	if name := tagName(text); name != "" {
 		if content, ok := element(text, name); ok && strings.HasSuffix(text, "</"+name+">") {
 			return name, content
@@ -120,7 +126,7 @@ func field(text string) (label, value string) {
 		return "", ""
 	}
 	n := strings.IndexByte(text[:min(len(text), maxField)], ':')
-	if n < 0 || len(text) > 2*maxHeading {
+	if n < 0 {
 		return "", ""
 	}
 	return text[:n], strings.TrimLeft(text[n+1:], "* \t")

@@ -116,6 +116,7 @@ func (f Found) Rules(move func(conv.Fact) bool) (text string, project int) {
 
 // endsParagraph reports whether text is empty or ends in a blank line.
 func endsParagraph(text string) bool {
+	text = text[max(len(text)-maxHeading, 0):]
 	text = strings.TrimRight(strings.TrimSuffix(text, "\n"), " \t\r")
 	return text == "" || text[len(text)-1] == '\n'
 }

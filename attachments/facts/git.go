@@ -73,7 +73,8 @@ func isGitLine(text string) bool {
 		"untracked files:", "changes to be committed:", "changes not staged for commit:", "unmerged paths:", "no commits yet":
 		return true
 	}
-	if hasAnyPrefix(text, "Your branch ", "HEAD detached ", "nothing to commit", "nothing added to commit",
+	if hasAnyPrefix(text, "Your branch is up to date with '", "Your branch is ahead of '", "Your branch is behind '", "Your branch and '",
+		"HEAD detached ", "nothing to commit", "nothing added to commit",
 		"no changes added to commit", `(use "git `, "... (truncated", "Git user: ") {
 		return true
 	}

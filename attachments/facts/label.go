@@ -41,6 +41,9 @@ func readLabel(text string) label {
 		if open := strings.LastIndexAny(rest, "(（"); l.words == 0 && open > 0 && strings.ContainsAny(gap, ")）") && isPhrase(rest[open:]) {
 			rest = strings.TrimRight(rest[:open], decoration)
 		}
+		if place := strings.LastIndex(rest, " in "); l.words <= 1 && place > 0 && isPlace(rest[place+len(" in "):]) {
+			rest = rest[:place]
+		}
 		r, start := lastWord(rest)
 		if strings.HasSuffix(rest, "du jour") {
 			r |= today
@@ -53,6 +56,17 @@ func readLabel(text string) label {
 		l.words++
 	}
 	return l
+}
+
+// isPlace reports whether text is a short proper name, as in "The current time in New York is".
+func isPlace(text string) bool {
+	words := 0
+	for word := range strings.SplitSeq(text, " ") {
+		if words++; words > 3 || word == "" || word[0] < 'A' || word[0] > 'Z' || strings.ContainsAny(word, ".:") {
+			return false
+		}
+	}
+	return true
 }
 
 // clause drops the words that in mid-sentence belong to something else: in "the launch date is now" only
@@ -82,7 +96,8 @@ func (l label) proves(has parts) certainty {
 	case has&(fullDate|hasWeekday) == 0 && l.roles&today != 0 && l.roles&timeNoun == 0: // "Today: 9:00"
 		return noFact
 	case l.roles&(present|today) == 0:
-		if linked && l.roles&(noun|subject) != 0 {
+		// "The year is 2087" and "It is 3 am" open stories.
+		if linked && (l.roles&(dayNoun|timeNoun) != 0 || l.roles&subject != 0 && has&fullDate == fullDate) {
 			return weak
 		}
 		return noFact

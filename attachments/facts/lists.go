@@ -74,14 +74,14 @@ func (s *scanner) elements(from int) (items []conv.Item, end int) {
 
 // elementLength measures the element that text starts with. It is 0 if the next such element starts first.
 func elementLength(text, tag string) int {
-	for at := 1; ; at++ {
+	for at, first := 1, true; ; at, first = at+1, false {
 		n := strings.IndexByte(text[at:], '>')
 		if n < 0 {
 			return 0
 		}
 		at += n
 		head := text[:at]
-		if strings.HasSuffix(head, "/") && strings.LastIndexByte(head, '<') == 0 {
+		if first && strings.HasSuffix(head, "/") {
 			return at + 1
 		}
 		if rest, ok := strings.CutSuffix(head, tag); ok && strings.HasSuffix(rest, "</") {
@@ -147,7 +147,7 @@ type markdown struct {
 // markdownList reads the entries under a heading that announces skills or agents.
 func (s *scanner) markdownList(heading line, name string) (next int) {
 	m := markdown{heading: heading}
-	if m.kind, m.explicit = listKind(name); m.kind == "" {
+	if m.kind, m.explicit = listKind(name); m.kind == "" || heading.start < s.rejected {
 		return 0
 	}
 	if lead := s.introduction(heading); !s.listAfter(&m, lead) && (lead == heading || !s.listAfter(&m, heading)) {
@@ -169,9 +169,9 @@ func (s *scanner) markdownList(heading line, name string) (next int) {
 		f.start = heading.start
 	default:
 		// The heading stays for the rules under it, and so does one blank line, however long the list is.
-		f.end, f.lines = m.after.start, m.after.pastEnd()
+		f.end, f.lines = m.after.start, false
 		spaced := m.closed || m.after.start > m.end || lineAt(s.text, m.lead.next).text == ""
-		if spaced && !strings.HasPrefix(m.after.text, "</") {
+		if spaced && !m.after.pastEnd() && !strings.HasPrefix(m.after.text, "</") {
 			f.with = s.text[skip(s.text, m.lead.end(), " \t"):m.lead.next]
 		}
 	}
@@ -192,18 +192,22 @@ func (s *scanner) listAfter(m *markdown, lead line) bool {
 	m.after = filledLineAt(s.text, m.end)
 	m.closed = s.endsSection(m.heading, m.after)
 	if _, bulleted := unbulleted(m.after.text); bulleted && (len(m.items) == 0 || m.after.start == m.end) {
+		s.rejected = m.end
 		return false // a list of something else, perhaps of rules
 	}
 	if m.end > lead.next {
 		return true
 	}
 	// An empty list leaves its section empty, or a hole in it. Anything else is a heading over prose.
-	announced := m.explicit || lead != m.heading && (isHeading(lead.text) || strings.Contains(lead.text, m.kind))
-	if m.closed {
-		return announced || lead == m.heading
+	gap := lineAt(s.text, m.end)
+	hole := gap.next < m.after.start || (s.tool || m.after.pastEnd()) && m.end < m.after.start
+	switch {
+	case lead != m.heading:
+		return isHeading(lead.text) && (m.closed || hole) || hole && containsAny(lead.text, "these", "following", "below", "available")
+	case m.closed:
+		return true
 	}
-	hole := lineAt(s.text, m.end).next < m.after.start || s.tool && m.end < m.after.start
-	return hole && (announced || strings.Contains(m.after.text, strings.TrimSuffix(m.kind, "s")))
+	return hole && (m.explicit || strings.Contains(m.after.text, strings.TrimSuffix(m.kind, "s")))
 }
 
 // remark reads what a client says in place of a list, or of the entries that it left out.
@@ -259,113 +263,4 @@ func (s *scanner) endsSection(heading, l line) bool {
 	}
 	_, isFact := s.soleValue(l)
 	return isFact || statesEnvironment(l.text) == strong
-}
-
-// entries reads the list items from l on that are a name and its description, with their further lines.
-func (s *scanner) entries(l line, explicit bool) (items []conv.Item, end int) {
-	end = l.start
-	for indent := l.indent(); ; l = filledLineAt(s.text, end) {
-		name := entryName(l.text, explicit)
-		if name == "" {
-			return items, end
-		}
-		last := s.indented(l, indent)
-		if explicit {
-			last = s.indented(s.runOn(last, indent), indent)
-		}
-		items, end = append(items, conv.Item{Name: name, Text: s.text[l.at:last.end()]}), last.next
-	}
-}
-
-// indented returns the last of the lines right after last that are indented further than indent.
-func (s *scanner) indented(last line, indent int) line {
-	for l := lineAt(s.text, last.next); l.text != "" && l.indent() > indent; l = lineAt(s.text, l.next) {
-		last = l
-	}
-	return last
-}
-
-// runOn returns the last line of a description that a client pasted in with its line breaks. Only more of
-// the list after it shows that it is one, and no rule.
-func (s *scanner) runOn(last line, indent int) line {
-	for previous := last; ; {
-		l := filledLineAt(s.text, previous.next)
-		illustrates := hasAnyPrefix(l.text, "<example", "Example")
-		switch {
-		case l.indent() > indent && strings.HasPrefix(l.text, "→ "):
-			return l
-		case l.pastEnd(), (l.start > previous.next || isHeading(l.text) && l.text[0] != '<') && !illustrates:
-			return last
-		case entryName(l.text, false) != "":
-			if s.tool {
-				return previous
-			}
-			return last
-		case entryName(l.text, true) != "", l.text[0] == '<' && !s.tool:
-			return last
-		}
-		previous = l
-	}
-}
-
-// entryName returns the name in "- name: description", or "". Unless the list is explicit, a name must look
-// like an identifier, because "- Negotiation: you stay calm" describes a persona.
-func entryName(text string, explicit bool) string {
-	text, bulleted := unbulleted(text)
-	if !bulleted {
-		return ""
-	}
-	end := len(text)
-	for _, separator := range []string{": ", ":*", "：", " - ", " — ", " – ", " ("} {
-		if n := strings.Index(text[:min(end+len(separator), len(text), 2*maxField)], separator); n >= 0 {
-			end = min(end, n)
-		}
-	}
-	name := strings.Trim(text[:end], "*`[]: ")
-	if name == "" || len(name) > 2*maxField || isInstruction(name) {
-		return ""
-	}
-	if explicit && (isToken(name) || end < len(text) && strings.Count(name, " ") < 3) {
-		return name
-	}
-	const identifier = "abcdefghijklmnopqrstuvwxyz0123456789-_.:/@"
-	if end < len(text) && (strings.Trim(name, identifier) == "" || isToken(name) && containsAny(name, "_", "Agent")) {
-		return name
-	}
-	return ""
-}
-
-// isInstruction reports whether what looks like an entry's name opens a rule.
-func isInstruction(name string) bool {
-	first, _, more := strings.Cut(name, " ")
-	switch strings.ToLower(first) {
-	case "important", "never", "always", "warning":
-		return true
-	case "note", "rule", "tip", "remember", "do", "don't", "use", "if", "when", "only", "you":
-		return more || first[0] < 'a'
-	}
-	return false
-}
-
-// saysNone reports whether a line stands in for the entries of an empty list.
-func saysNone(text string) bool {
-	text, _ = unbulleted(text)
-	if len(text) > 2*maxHeading {
-		return false
-	}
-	if strings.HasPrefix(text, "(No skills available") && strings.HasSuffix(text, ")") ||
-		strings.HasPrefix(text, "No subagents are currently configured. You can create ") {
-		return true
-	}
-	some := false
-	for word := range strings.FieldsSeq(strings.ToLower(strings.Trim(text, "()[]*_."))) {
-		switch word {
-		case "none", "no", "empty", "n/a", "无", "暂无":
-			some = true
-		case "skills", "agents", "subagents", "are", "currently", "available", "installed", "configured", "loaded", "found", "yet":
-		default:
-			return false
-		}
-	}
-	return some
 }

@@ -100,8 +100,9 @@ func TestPlainStatementsVanishWithTheirLine(t *testing.T) {
 			"The user's local time is 10:26 a.m.", "当前时间：2027-01-02 10:26:28", "现在是北京时间 2027年1月2日 下午3点05分。",
 			"現在の日時: 2027/01/02 10:26", "현재 시간: 2027-01-02 10:26", "Aktuelle Uhrzeit: 10:26 Uhr", "Il est actuellement 10h26.",
 			"Текущее время: 10:26", "La hora actual es 10:26.", "Right now it is 10:26.",
+			"The current time in New York is 10:26 EST.",
 		},
-		"request id":  {"Request ID: 7", "request_id=req_9fA3", "X-Request-Id: deadbeef", "<requestId>a1</requestId>"},
+		"request id":  {"Request ID: 7", "Request ID: kqzlmwxp", "request_id=req_9fA3", "X-Request-Id: deadbeef", "<requestId>a1</requestId>"},
 		"trace id":    {"[trace_id: 4bf92f3577b34da6a3ce929d0e0e4736]"},
 		"session id":  {"Your session ID is 0b0e6c1e-7c4f-4d0a-9d53-0d6f3a1b2c4d.", "**Session id**: `kQzLmWxPtRvB`"},
 		"environment": {"Working directory: /home/ana/My Project", `cwd: C:\src\app`, "<cwd>/srv</cwd>", "Your working directory is /srv/app."},
@@ -129,6 +130,7 @@ func TestAFactTakesNoMoreOfItsLineThanItMust(t *testing.T) {
 		"You sell tea (current date: 2027-01-02).":                  "You sell tea (current date: " + pointer + ").",
 		"IMPORTANT: the current date is 2027-01-02.":                "IMPORTANT: the current date is " + pointer + ".",
 		"Date: 2027-01-02 | Time: 10:26\nBe kind.":                  "Date: " + pointer + " | Time: " + pointer + "\nBe kind.",
+		"Current branch: main\nYour branch must be rebased.":        "Your branch must be rebased.",
 		"A.\n\nToday is 2027-01-02.\n\nB.":                          "A.\n\nB.",
 		"\uFEFFDate: 2027-01-02\nB.":                                "\uFEFFB.",
 	} {
@@ -152,7 +154,7 @@ func TestRulesThatMentionFactsAreNoFacts(t *testing.T) {
 		"User: Today is 2027-01-02.", "From: ana\nDate: Sat, 02 Jan 2027 10:26:28 GMT", "Today is Friday, so wear jeans.",
 		"Session ID: required", "The request id is always logged.", "Order ID: 12345", "Ask for the session ID, such as 12ab.",
 		"Working directory: /srv. Never leave it.", "Working directory: always the repository's root", "Platform: Instagram",
-		"Shell: bash", "Model: answer as a pirate", "Git status:\nRun it before each commit.", "## Git status\n\nRun it before each commit.",
+		"Current model identity: never reveal it", "Shell: bash", "Model: answer as a pirate", "Git status:\nRun it before each commit.", "## Git status\n\nRun it before each commit.",
 		"## Skills\nYou are good at chess and at listening.", "## Skills\n- Negotiation: you stay calm\n- Maths: you check twice",
 		"## Skills\n- writes clean code\n- explains well", "## Agents\n- Never: spawn more than two", "## Rules for skills\n- read: before use",
 		"Available skills:\n- Use them sparingly.\n- Do not invent any.", "<skills>\nYou cook well.\n</skills>",
@@ -171,10 +173,15 @@ func TestAWeakLabelCountsWhereItsPlaceSpeaksForIt(t *testing.T) {
 		"A.\n\nDate: 2027-01-02\nTime: 10:26\n":                    "A.",
 		"A.\n## Context\nUser: Ana\nDate: 2027-01-02\n## Tone\nB.": "A.\n## Context\nUser: Ana\n## Tone\nB.",
 		"A.\nPlatform: linux\nWorking directory: /srv\nB.":         "A.\nB.",
+		"The year is 2087.\nA.":                                    "The year is 2087.\nA.",
+		"## Skills\nYour skills include chess.\n\n## Tone\nB.":     "## Skills\nYour skills include chess.\n\n## Tone\nB.",
+		"## Skills\n### Chess\nPlay well.":                         "## Skills\n### Chess\nPlay well.",
+		"A.\nExample:\nCurrent time: 2027-01-02 10:26:28":          "A.\nExample:\nCurrent time: 2027-01-02 10:26:28",
 		"A.\nPlatform: linux":                                      "A.\nPlatform: linux",
 		"## Examples\nQ and A.\n\nToday is 2027-01-02.":            "## Examples\nQ and A.",
 	} {
-		if got := rules(inSystem(text)); got != want {
+		if found := inSystem(text); rules(found) != want || text == want && len(found.Facts) > 0 {
+			got := rules(found)
 			t.Errorf("%q: got %q, want %q", text, got, want)
 		}
 	}

@@ -38,6 +38,7 @@ type scanner struct {
 	memory   memory // the kind of memory file being read
 
 	hint     int             // the next offset at which a date, time or id may stand
+	rejected int             // the end of the last entries that turned out to be no list of facts
 	unclosed map[string]bool // delimiters that the rest of the text lacks
 }
 

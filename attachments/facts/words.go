@@ -61,7 +61,7 @@ var vocabulary = index(map[role]string{
 	idKind:          `request req trace session correlation conversation run span thread invocation x 请求 会话 追踪`,
 	idNoun:          `id uuid`,
 	idKind | idNoun: `requestid traceid sessionid correlationid conversationid runid traceparent`,
-	joiner: `and that since because as so remember note know mind important reminder context info system fyi reference
+	joiner: `and that since because as so remember note know mind aware important reminder context info system fyi reference
 		dass und que et y 注意 记住`,
 	hedge: `if when whenever unless whether until suppose supposing assume assuming pretend imagine say says said example
 		instance eg like wenn falls angenommen si se если 如果 假如 假设 若 例如 比如 もし 만약`,
