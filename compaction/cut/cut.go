@@ -1,15 +1,15 @@
 // Package cut shortens one tool result, and reads back what was left out.
 //
 // Every function is pure and deterministic. The package works on the decoded
-// text that it is given and touches no files, no network and no other package
-// of this module.
+// text that it is given and touches no files and no network.
 package cut
 
 import (
 	"fmt"
-	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/thermos-proxy/thermos/internal/conv"
 )
 
 // Default sizes, in bytes.
@@ -29,13 +29,8 @@ const (
 	noteSize  = 100     // about what one gap's note takes
 )
 
-// A Piece is the byte range [Start, End) of a source or, if Note is not empty,
-// that text. A note never quotes the source, so pieces may be stored where the
-// source may not.
-type Piece struct {
-	Start, End int
-	Note       string
-}
+// A Piece is a range of a source or a note.
+type Piece = conv.Piece
 
 // Options say how to cut.
 type Options struct {
@@ -74,19 +69,6 @@ func Plan(source string, o Options) []Piece {
 		return nil
 	}
 	return pieces
-}
-
-// Render returns the text that pieces stand for. Whatever part of a range lies
-// outside source is ignored.
-func Render(source string, pieces []Piece) string {
-	parts := make([]string, len(pieces))
-	for i, piece := range pieces {
-		parts[i] = piece.Note
-		if start, end := max(piece.Start, 0), min(piece.End, len(source)); piece.Note == "" && start < end {
-			parts[i] = source[start:end]
-		}
-	}
-	return strings.Join(parts, "")
 }
 
 func size(pieces []Piece) int {

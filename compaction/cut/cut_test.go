@@ -8,6 +8,8 @@ import (
 	"unicode/utf8"
 
 	"pgregory.net/rapid"
+
+	"github.com/thermos-proxy/thermos/internal/conv"
 )
 
 func options(keep int) Options { return Options{Keep: keep, Reader: "tool_result_read", ID: "call_1"} }
@@ -63,7 +65,7 @@ func checkPlan(t fataler, source string, keep int) string {
 		}
 		next = end
 	}
-	text := Render(source, pieces)
+	text := conv.Render(source, pieces)
 	switch {
 	case next != len(source):
 		t.Fatalf("the pieces end at %d of %d", next, len(source))
@@ -170,7 +172,7 @@ func TestNotesNeverQuoteTheSource(t *testing.T) {
 }
 
 func TestRenderIgnoresRangesOutsideTheSource(t *testing.T) {
-	if got := Render("abc", []Piece{{Start: -1, End: 1}, {Note: "-"}, {Start: 2, End: 9}, {Start: 7, End: 8}}); got != "a-c" {
+	if got := conv.Render("abc", []Piece{{Start: -1, End: 1}, {Note: "-"}, {Start: 2, End: 9}, {Start: 7, End: 8}}); got != "a-c" {
 		t.Errorf("got %q", got)
 	}
 }
@@ -204,7 +206,7 @@ func FuzzCut(f *testing.F) {
 		source := head + strings.Repeat(unit, min(int(times), 30000/(len(unit)+1))) + tail
 		checkPlan(t, source, int(size)+1)
 		pieces, err := Read(source, Query{Pattern: pattern, Offset: int(times), Limit: int(size)})
-		if text := Render(source, pieces); err == nil && (len(text) > 48_000 || utf8.ValidString(source) && !utf8.ValidString(text)) {
+		if text := conv.Render(source, pieces); err == nil && (len(text) > 48_000 || utf8.ValidString(source) && !utf8.ValidString(text)) {
 			t.Fatalf("read %d bytes: %q", len(text), text)
 		}
 	})

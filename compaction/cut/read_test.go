@@ -9,6 +9,8 @@ import (
 	"unicode/utf8"
 
 	"pgregory.net/rapid"
+
+	"github.com/thermos-proxy/thermos/internal/conv"
 )
 
 // readAll follows each closing note to the end, as a model would, and returns the source text shown.
@@ -22,7 +24,7 @@ func readAll(t fataler, source string, q Query) string {
 		if err != nil {
 			t.Fatalf("%+v: %v", q, err)
 		}
-		if text := Render(source, pieces); len(text) > min(q.Limit+300, 48_000) || utf8.ValidString(source) && !utf8.ValidString(text) {
+		if text := conv.Render(source, pieces); len(text) > min(q.Limit+300, 48_000) || utf8.ValidString(source) && !utf8.ValidString(text) {
 			t.Fatalf("%+v gave %d bytes: %q", q, len(text), text)
 		}
 		for _, piece := range pieces {
@@ -47,7 +49,7 @@ func read(t *testing.T, source string, q Query) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	return Render(source, pieces)
+	return conv.Render(source, pieces)
 }
 
 func TestPagingRecoversEveryByte(t *testing.T) {

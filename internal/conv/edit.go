@@ -1,5 +1,7 @@
 package conv
 
+import "strings"
+
 // EditKind says what an edit does.
 type EditKind string
 
@@ -105,6 +107,24 @@ type Piece struct {
 	Note  string `json:"note,omitzero"`
 }
 
+// Render returns the text that pieces stand for. Whatever part of a range lies outside source is ignored.
+func Render(source string, pieces []Piece) string {
+	var text strings.Builder
+	for _, p := range pieces {
+		if p.Note != "" {
+			text.WriteString(p.Note)
+		} else if start, end := max(p.Start, 0), min(p.End, len(source)); start < end {
+			text.WriteString(source[start:end])
+		}
+	}
+	return text.String()
+}
+
+// NewExcerpt returns the excerpt that pieces make of a result, whose text is given.
+func NewExcerpt(result *Block, text string, pieces []Piece) *Excerpt {
+	return &Excerpt{Source: result.Sum, Pieces: pieces, Sum: SumText(Render(text, pieces))}
+}
+
 // Round is one answer of the provider, as it sent it, within a reply that thermos changed.
 type Round struct {
 	// JSON is the provider's output as a request carries it, and Output the same parsed.
@@ -126,8 +146,9 @@ type Answer struct {
 	// Tool is the one of thermos's tools that was called, if it was one.
 	Tool   string `json:"tool,omitzero"`
 	Failed bool   `json:"failed,omitzero"`
-	// Text is the result, or what follows the Excerpt.
+	// Text is the result, and Block the same as a block, unless the result is an Excerpt.
 	Text    string       `json:"text,omitzero"`
+	Block   *Block       `json:"-"`
 	Excerpt *Excerpt     `json:"excerpt,omitzero"`
 	Loads   []Definition `json:"loads,omitempty"`
 }

@@ -1,5 +1,7 @@
 package conv
 
+import "slices"
+
 // OwnMarker returns the marker on b or on one of its parts.
 func (b *Block) OwnMarker() (Marker, bool) {
 	for _, part := range b.Parts {
@@ -60,4 +62,62 @@ func count(yes bool) int {
 		return 1
 	}
 	return 0
+}
+
+// CountBlocks returns how many blocks the messages hold.
+func CountBlocks(messages []*Message) int {
+	n := 0
+	for _, m := range messages {
+		n += len(m.Blocks)
+	}
+	return n
+}
+
+// NthBlock returns the position of the nth block of the messages, counting from one.
+func NthBlock(messages []*Message, n int) (Position, bool) {
+	for i, m := range messages {
+		if n > 0 && n <= len(m.Blocks) {
+			return Position{i, n - 1}, true
+		}
+		n -= len(m.Blocks)
+	}
+	return Position{}, false
+}
+
+// MarkableAtOrBefore returns the nearest block that can carry a marker, searching back from p.
+func MarkableAtOrBefore(messages []*Message, p Position) (Position, bool) {
+	for i := min(p.Message, len(messages)-1); i >= 0; i-- {
+		last := len(messages[i].Blocks) - 1
+		if i == p.Message {
+			last = min(last, p.Block)
+		}
+		for j := last; j >= 0; j-- {
+			if messages[i].Blocks[j].Markable {
+				return Position{i, j}, true
+			}
+		}
+	}
+	return Position{}, false
+}
+
+// MarkAtOrBefore puts marker on the nearest block that can carry one, unless
+// that has one already, and reports whether it did. It changes the list, and none of its messages.
+func MarkAtOrBefore(messages []*Message, p Position, marker Marker) bool {
+	p, ok := MarkableAtOrBefore(messages, p)
+	if !ok {
+		return false
+	}
+	b := messages[p.Message].Blocks[p.Block]
+	if _, marked := b.OwnMarker(); marked {
+		return false
+	}
+	Replace(messages, p, b.WithMarker(marker))
+	return true
+}
+
+// Replace puts b at p. It changes the list, and none of its messages.
+func Replace(messages []*Message, p Position, b *Block) {
+	blocks := slices.Clone(messages[p.Message].Blocks)
+	blocks[p.Block] = b
+	messages[p.Message] = messages[p.Message].With(blocks)
 }

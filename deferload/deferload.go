@@ -1,0 +1,111 @@
+// Package deferload keeps the model's tools current and loads what is seldom
+// needed on demand: large tool catalogues, and the skills of a folder. It
+// decides which tools are resident, lists the others, answers tool_search, and
+// turns tool_call into the client's real call.
+//
+// It is pure but for caches of what it can recompute, and for Habits.
+package deferload
+
+import (
+	"fmt"
+
+	"github.com/dgraph-io/ristretto/v2"
+
+	"github.com/thermos-proxy/thermos/deferload/skills"
+	"github.com/thermos-proxy/thermos/internal/conv"
+	"github.com/thermos-proxy/thermos/internal/memo"
+)
+
+// DefaultBudget is how many tokens of tools a client may send before some are deferred.
+const DefaultBudget = 10_000
+
+// Skills is a folder of skills.
+type Skills interface {
+	List() []skills.Skill
+	Read(name, file string) (string, error)
+}
+
+// Stage is the deferload stage. It is safe for concurrent use.
+type Stage struct {
+	budget int
+	skills Skills
+	habits *habits
+	// catalogues are computed by one request and read by the next.
+	catalogues *memo.Cache[conv.Hash, *catalogue]
+	// compiled holds search indexes and schemas, by the hash of what they were made from.
+	compiled *ristretto.Cache[string, any]
+}
+
+const catalogueBudget, compiledBudget = 16 << 20, 64 << 20
+
+// New returns the stage. A budget of zero means DefaultBudget, and library may be nil.
+func New(budget int, library Skills) (*Stage, error) {
+	if budget == 0 {
+		budget = DefaultBudget
+	}
+	compiled, err := ristretto.NewCache(&ristretto.Config[string, any]{NumCounters: 20_000, MaxCost: compiledBudget, BufferItems: 64})
+	if err != nil {
+		return nil, fmt.Errorf("make the cache of search indexes: %w", err)
+	}
+	return &Stage{budget, library, newHabits(), memo.New[conv.Hash, *catalogue](catalogueBudget), compiled}, nil
+}
+
+// Close stops the stage's cache.
+func (st *Stage) Close() { st.compiled.Close() }
+
+// compile returns the value that is made from what key stands for, making it at most about once.
+func compile[T any](st *Stage, kind string, key conv.Hash, cost int, build func() T) T {
+	name := kind + string(key[:])
+	if value, ok := st.compiled.Get(name); ok {
+		return value.(T)
+	}
+	value := build()
+	st.compiled.Set(name, value, int64(cost))
+	st.compiled.Wait()
+	return value
+}
+
+// OwnNames returns names for thermos's tools that none of the client's has.
+func OwnNames(v *conv.View) conv.OwnTools {
+	taken := clientNames(v)
+	free := func(name string) string {
+		for taken[name] {
+			name = "thermos_" + name
+		}
+		return name
+	}
+	return conv.OwnTools{Search: free("tool_search"), Call: free("tool_call"), Read: free("tool_result_read")}
+}
+
+// clientNames returns the names of the client's tools, wherever it declares them.
+func clientNames(v *conv.View) map[string]bool {
+	names := map[string]bool{}
+	add := func(tools []*conv.Tool) {
+		for _, t := range tools {
+			names[t.Name] = true
+		}
+	}
+	add(v.Tools)
+	add(v.Deferred)
+	for _, messages := range [...][]*conv.Message{v.System, v.History} {
+		for _, m := range messages {
+			for _, b := range m.Blocks {
+				add(b.Tools)
+			}
+		}
+	}
+	return names
+}
+
+// ownTools returns the search tool and, where tools are not loaded natively, the dispatcher.
+func ownTools(h *conv.Head) []*conv.Tool {
+	tools := []*conv.Tool{conv.NewTool(h.Own.Search,
+		`Load tools or skills that a <system-reminder> lists by name. Query: "select:name1,name2" for exact names, or keywords.`,
+		`{"type":"object","properties":{"query":{"type":"string"}},"required":["query"]}`)}
+	if h.Native {
+		return tools
+	}
+	return append(tools, conv.NewTool(h.Own.Call,
+		"Call a tool whose definition "+h.Own.Search+" has shown.",
+		`{"type":"object","properties":{"name":{"type":"string"},"arguments":{"type":"object","additionalProperties":true}},"required":["name","arguments"]}`))
+}

@@ -1,0 +1,160 @@
+package ledger
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/thermos-proxy/thermos/internal/conv"
+	"github.com/thermos-proxy/thermos/internal/ledger/store"
+	"github.com/thermos-proxy/thermos/internal/wire"
+)
+
+// A proof points from something that a reply held to the turn that led to it.
+// The best is an id or a signature that the provider issued. Failing that it
+// is a hash of the history and the reply, which two users of one app may
+// share, and so is scoped to one credential and one head.
+
+// minIDLength is the length from which an issued id is taken to be unique.
+const minIDLength = 16
+
+// openingLength is how much of an interrupted reply's text identifies it, spaces aside.
+const openingLength = 16
+
+// unique reports whether an id can stand for its reply. Some servers build
+// ids of any length from the tool's name and a counter.
+func unique(id, tool string) bool {
+	return len(id) >= minIDLength && (tool == "" || !strings.Contains(id, tool) || len(id)-len(tool) >= minIDLength)
+}
+
+func (t *Thread) idKey(id string) conv.Hash {
+	return conv.SumStrings("id", t.View.Dialect.String(), id)
+}
+
+// idKeys returns the keys of a reply's unique ids, the last first, and whether one is a call's.
+func (t *Thread) idKeys(reply []*conv.Message) (keys []conv.Hash, called bool) {
+	// Any one finds the turn. A few guard against a client that rewrites some.
+	const enough = 3
+	for _, m := range slices.Backward(reply) {
+		for _, b := range slices.Backward(m.Blocks) {
+			if (b.Kind == conv.Call || b.Kind == conv.Reasoning) && unique(b.ID, b.Name) && len(keys) < enough {
+				keys, called = append(keys, t.idKey(b.ID)), called || b.Kind == conv.Call
+			}
+		}
+	}
+	return keys, called
+}
+
+// said is what a reply told the client, in a form that survives its trimming, splitting and joining.
+type said struct {
+	text  string
+	calls conv.Hash
+}
+
+func squeeze(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsSpace(r) {
+			return -1
+		}
+		return r
+	}, text)
+}
+
+func saidIn(reply []*conv.Message) said {
+	var s said
+	var text strings.Builder
+	for _, m := range reply {
+		for _, b := range m.Blocks {
+			switch b.Kind {
+			case conv.Text:
+				text.WriteString(b.Text())
+			case conv.Call:
+				s.calls = s.calls.Then(b.Sum)
+			}
+		}
+	}
+	s.text = squeeze(text.String())
+	return s
+}
+
+// saidKeys returns the key of a whole reply to the first n messages, and that of its opening words.
+func (t *Thread) saidKeys(n int, s said) (whole, opening conv.Hash) {
+	base := conv.SumStrings("said", t.View.Dialect.String()).Then(t.scope).Then(t.historyKey(n))
+	return base.Then(conv.SumText(s.text)).Then(s.calls), base.Then(conv.SumText(s.text[:min(len(s.text), openingLength)]))
+}
+
+// historyKey identifies the first n messages.
+func (t *Thread) historyKey(n int) conv.Hash {
+	if t.keys == nil {
+		t.keys = make([]byte, 0, len(t.View.History)*len(conv.Hash{}))
+		for _, m := range t.View.History {
+			t.keys = append(t.keys, m.Key[:]...)
+		}
+	}
+	return conv.Sum(t.keys[:n*len(conv.Hash{})])
+}
+
+// Relayed is what the client has been given of the reply since the last call of Prove.
+type Relayed struct {
+	// IDs are those that the provider issued.
+	IDs []string
+	// Said returns the whole reply so far. It is set once the reply has ended.
+	Said func() ([]byte, []conv.ToolCall)
+	// Interrupted means that it ended early, so that the client may keep any part of it.
+	Interrupted bool
+}
+
+// Prove records that a request which carries this reply continues the newest turn.
+func (t *Thread) Prove(ctx context.Context, r Relayed) error {
+	known := len(t.proofs)
+	for _, id := range r.IDs {
+		if unique(id, "") {
+			t.proofs = append(t.proofs, t.idKey(id))
+		}
+	}
+	if r.Said != nil {
+		t.proofs = append(t.proofs, t.saidProof(r)...)
+	}
+	if len(t.proofs) == known {
+		return nil
+	}
+	_, err := t.ledger.store.Write(ctx, t.Newest().Conversation, t.Now, t.proofRecords(t.proofs[known:], t.Newest())...)
+	return err
+}
+
+func (t *Thread) saidProof(r Relayed) []conv.Hash {
+	text, calls := r.Said()
+	if !r.Interrupted && slices.ContainsFunc(calls, func(c conv.ToolCall) bool { return unique(c.ID, c.Name) }) {
+		return nil
+	}
+	s := said{text: squeeze(string(text))}
+	for _, c := range calls {
+		s.calls = s.calls.Then(wire.SumCall(c))
+	}
+	whole, opening := t.saidKeys(t.lasting(), s)
+	if r.Interrupted && len(s.text) > openingLength {
+		return []conv.Hash{whole, opening}
+	}
+	return []conv.Hash{whole}
+}
+
+// lasting is how many of the messages are expected to stand before this request's reply when it comes back.
+func (t *Thread) lasting() int {
+	n, temporary := len(t.View.History), t.Growth.Temporary
+	for ; n > 0 && temporary > 0 && len(t.View.History[n-1].Blocks) <= temporary; n-- {
+		temporary -= len(t.View.History[n-1].Blocks)
+	}
+	for n > 0 && t.View.History[n-1].Role == conv.Assistant {
+		n--
+	}
+	return n
+}
+
+func (t *Thread) proofRecords(keys []conv.Hash, turn *Turn) []store.Record {
+	records := make([]store.Record, len(keys))
+	for i, key := range keys {
+		records[i] = store.Record{Key: key, Value: turn.ID[:], Mode: store.Point}
+	}
+	return records
+}

@@ -1,0 +1,126 @@
+// Package replay applies recorded edits to a client's request. The client's
+// own changes to its history win: an edit whose anchor is gone is left out.
+// It is pure but for a cache of rendered excerpts.
+package replay
+
+import (
+	"slices"
+
+	"github.com/thermos-proxy/thermos/internal/conv"
+)
+
+// Place finds the anchors of edits, which are oldest first, and returns those that have one.
+func Place(history []*conv.Message, edits []conv.Placed) []conv.Placed {
+	finder := finder{history: history}
+	first, hasFirst := conv.FirstWords(history)
+	// Newest first, so that a lost edit cannot land on a later twin of its anchor, behind its successor.
+	limit, kept := len(history), len(edits)
+	for _, e := range slices.Backward(edits) {
+		var ok bool
+		switch e.Kind {
+		case conv.Opening:
+			e.At, ok = conv.Position{Message: first}, hasFirst
+		case conv.Cut:
+			e.At, ok = finder.find(e.Anchor, len(history), func(b *conv.Block) bool { return b.Sum == e.Excerpt.Source })
+		default:
+			if e.At, ok = finder.find(e.Anchor, limit, nil); ok {
+				limit = e.At.Message
+			}
+		}
+		if ok {
+			kept--
+			edits[kept] = e
+		}
+	}
+	return edits[kept:]
+}
+
+type finder struct {
+	history []*conv.Message
+	// byKey is built only once an anchor is not where it was.
+	byKey map[conv.Hash][]conv.Position
+}
+
+func (f *finder) block(p conv.Position) *conv.Block { return f.history[p.Message].Blocks[p.Block] }
+
+func (f *finder) follows(p conv.Position, prior conv.Hash) bool {
+	return p.Message == 0 && prior.IsZero() || p.Message > 0 && f.history[p.Message-1].Key == prior
+}
+
+// find returns the block that an anchor names, in a message no later than limit.
+func (f *finder) find(a conv.Anchor, limit int, fits func(*conv.Block) bool) (conv.Position, bool) {
+	was := conv.Position{Message: a.Message, Block: a.Block}
+	if a.Message <= limit && a.Message < len(f.history) && a.Block < len(f.history[a.Message].Blocks) &&
+		f.follows(was, a.Prior) && f.block(was).Key() == a.Key && (fits == nil || fits(f.block(was))) {
+		return was, true
+	}
+	twins := f.twins(a.Key)
+	// Equal blocks may be very many, and a client moves them a short way if at all.
+	const nearest = 64
+	end, _ := slices.BinarySearchFunc(twins, limit+1, func(p conv.Position, message int) int { return p.Message - message })
+	var fallback conv.Position
+	found := false
+	for _, p := range slices.Backward(twins[max(0, end-nearest):end]) {
+		if fits != nil && !fits(f.block(p)) {
+			continue
+		}
+		if f.follows(p, a.Prior) {
+			return p, true
+		}
+		// What stood before the anchor has changed. A result is still known by its call, and any block by its place.
+		if p.Message == a.Message || p.Message == 0 || len(twins) == 1 && f.block(p).Kind == conv.Result {
+			fallback, found = p, true
+		}
+	}
+	return fallback, found
+}
+
+func (f *finder) twins(key conv.Hash) []conv.Position {
+	if f.byKey == nil {
+		f.byKey = map[conv.Hash][]conv.Position{}
+		for i, m := range f.history {
+			if m.Role != conv.User && m.Role != conv.ToolOutput {
+				continue
+			}
+			for j, b := range m.Blocks {
+				f.byKey[b.Key()] = append(f.byKey[b.Key()], conv.Position{Message: i, Block: j})
+			}
+		}
+	}
+	return f.byKey[key]
+}
+
+// Carries reports whether an edit that was made under another head still serves under head.
+func Carries(e *conv.Edit, head *conv.Head) bool {
+	declared := func(name string) bool {
+		_, ok := head.Resident[name]
+		return ok && head.Own.Has(name)
+	}
+	switch e.Kind {
+	case conv.Cut:
+		return declared(e.Reader)
+	case conv.Hidden:
+		return !slices.ContainsFunc(e.Round.Answers, func(a conv.Answer) bool { return a.Tool != "" && !declared(a.Tool) }) && len(head.Tools) > 0
+	}
+	return false
+}
+
+// Refusal says why a model with abilities a cannot be sent the edits, or returns "".
+func Refusal(head *conv.Head, edits []conv.Placed, a conv.Abilities) string {
+	const reason = "model"
+	if _, searches := head.Resident[head.Own.Search]; head.Native && searches && !a.References {
+		return reason
+	}
+	if a.MaxTools > 0 && len(head.Tools) > a.MaxTools && head.Rewritten {
+		return reason
+	}
+	for _, e := range edits {
+		switch {
+		case e.Kind == conv.Announcement && a.OperatorRole == "",
+			e.Kind == conv.ToolChange && (!a.AddTools || head.Native && !a.References),
+			len(e.Removed) > 0 && !a.ReviseTools:
+			return reason
+		}
+	}
+	return ""
+}

@@ -1,0 +1,203 @@
+package replay
+
+import (
+	"slices"
+
+	"github.com/thermos-proxy/thermos/internal/conv"
+	"github.com/thermos-proxy/thermos/internal/memo"
+	"github.com/thermos-proxy/thermos/internal/wire"
+)
+
+// Replayer builds prompts. It is safe for concurrent use.
+type Replayer struct {
+	excerpts *memo.Cache[conv.Hash, *conv.Block]
+}
+
+const excerptBudget = 32 << 20
+
+// New returns a Replayer.
+func New() *Replayer { return &Replayer{memo.New[conv.Hash, *conv.Block](excerptBudget)} }
+
+// Prompt returns the client's request under the head and the edits in force,
+// with the client's markers. What no edit touches is the client's own value.
+func (r *Replayer) Prompt(s *conv.Situation) *conv.Prompt {
+	exact := conv.ExactOf(s.Tools, s.System)
+	p := &conv.Prompt{
+		Tools:    tools(s, exact.Tools == s.Head.Exact.Tools),
+		System:   system(s, exact.System == s.Head.Exact.System),
+		Deferred: slices.Clip(s.Deferred),
+		History:  s.History,
+	}
+	if len(s.Edits) > 0 {
+		b := builder{Replayer: r, Situation: s}
+		p.History = b.history()
+		p.Deferred = append(p.Deferred, b.loaded...)
+	}
+	if s.Head.Native && s.Declares(s.Head.Own.Search) {
+		// Native loading leaves the dispatcher's name free.
+		p.Deferred = append(p.Deferred, wire.Placeholder(s.Dialect, s.Head.Own.Call)...)
+	}
+	return p
+}
+
+// builder makes one prompt's history.
+type builder struct {
+	*Replayer
+	*conv.Situation
+	// loaded are the deferred tools that hidden rounds refer to.
+	loaded []*conv.Tool
+	// addsTools is set once a message of thermos's adds a tool.
+	addsTools bool
+}
+
+// insertion is what goes before one of the client's messages, or at the end.
+type insertion struct {
+	before   int
+	messages []*conv.Message
+	rounds   []conv.Placed
+}
+
+func (b *builder) history() []*conv.Message {
+	messages := slices.Clone(b.History)
+	// Blocks change first, while they are where the client put them.
+	for _, e := range b.Edits {
+		if e.Kind == conv.Cut {
+			conv.Replace(messages, e.At, b.cut(b.History[e.At.Message].Blocks[e.At.Block], e.Excerpt))
+		}
+	}
+	var insertions []insertion
+	var opening []conv.Placed
+	for i := 0; i < len(b.Edits); i++ {
+		switch e := b.Edits[i]; e.Kind {
+		case conv.Opening:
+			opening = append(opening, e)
+		case conv.Inline:
+			messages[e.At.Message] = attach(messages[e.At.Message], b.History[e.At.Message].Blocks[e.At.Block], e)
+		case conv.Announcement, conv.ToolChange, conv.Hidden:
+			insertions = b.insert(insertions, e)
+		}
+	}
+	for _, e := range slices.Backward(opening) {
+		messages[e.At.Message] = open(messages[e.At.Message], e)
+	}
+	if len(insertions) == 0 {
+		return messages
+	}
+	out := b.interleave(messages, insertions)
+	if b.addsTools {
+		wire.Qualify(b.Dialect, out)
+	}
+	return out
+}
+
+// insert files an edit under the message that it goes before: the reply that it led to.
+func (b *builder) insert(insertions []insertion, e conv.Placed) []insertion {
+	before := e.At.Message + 1
+	passes := func(role conv.Role) bool {
+		if e.Kind == conv.Hidden {
+			return role != conv.Assistant
+		}
+		return role == conv.ToolOutput || role == conv.User && !wire.OperatorMayInterrupt(b.Dialect)
+	}
+	for before < len(b.History) && passes(b.History[before].Role) {
+		before++
+	}
+	i, found := slices.BinarySearchFunc(insertions, before, func(in insertion, before int) int { return in.before - before })
+	if !found {
+		insertions = slices.Insert(insertions, i, insertion{before: before})
+	}
+	switch in := &insertions[i]; e.Kind {
+	case conv.Hidden:
+		in.rounds = append(in.rounds, e)
+	case conv.ToolChange:
+		added := make([]*conv.Tool, len(e.Added))
+		for j, d := range e.Added {
+			added[j] = d.Tool
+		}
+		in.messages, b.addsTools = append(in.messages, wire.ToolChange(b.Dialect, added, e.Removed)), true
+	default:
+		in.messages = append(in.messages, &conv.Message{Role: conv.Operator, Blocks: []*conv.Block{e.Block}})
+	}
+	return insertions
+}
+
+func (b *builder) interleave(messages []*conv.Message, insertions []insertion) []*conv.Message {
+	out, next := make([]*conv.Message, 0, len(messages)+2*len(insertions)), 0
+	for _, in := range insertions {
+		if in.before > next {
+			out, next = append(out, messages[next:in.before]...), in.before
+		}
+		if out = append(out, in.messages...); len(in.rounds) > 0 {
+			out, next = b.restore(out, messages, next, in.rounds)
+		}
+	}
+	return append(out, messages[next:]...)
+}
+
+// sameBlock reports whether b is the client's block, changed or not.
+func sameBlock(b, client *conv.Block) bool { return b == client || b.Origin == client }
+
+// attach puts an attachment after anchor, behind any results and earlier attachments.
+func attach(m *conv.Message, anchor *conv.Block, e conv.Placed) *conv.Message {
+	blocks := append(make([]*conv.Block, 0, len(m.Blocks)+1), m.Blocks...)
+	// Earlier attachments can only have moved the anchor back.
+	at := e.At.Block + slices.IndexFunc(blocks[e.At.Block:], func(b *conv.Block) bool { return sameBlock(b, anchor) })
+	if e.Joined {
+		blocks[at] = followedBy(blocks[at], e.Block)
+		return m.With(blocks)
+	}
+	for at++; at < len(blocks) && (blocks[at].Kind == conv.Result || blocks[at].Layout == nil); at++ {
+	}
+	return m.With(slices.Insert(blocks, at, e.Block))
+}
+
+// followedBy adds text to the end of a text block or a result.
+func followedBy(b, text *conv.Block) *conv.Block {
+	if b.Kind != conv.Result {
+		return b.WithText(joined(b, text))
+	}
+	parts := slices.Clone(b.Parts)
+	if last := len(parts) - 1; last >= 0 && parts[last].Kind == conv.Text {
+		parts[last] = followedBy(parts[last], text)
+		return b.WithParts(parts)
+	}
+	return b.WithParts(append(parts, text))
+}
+
+func joined(first, second *conv.Block) *conv.Block {
+	return &conv.Block{Literal: first.Literal.Join(second.Literal), Sum: first.Sum.Then(second.Sum), Size: first.Size + second.Size}
+}
+
+// open puts an attachment at the start of a message.
+func open(m *conv.Message, e conv.Placed) *conv.Message {
+	if !e.Joined || m.Blocks[0].Kind != conv.Text {
+		return m.With(slices.Concat([]*conv.Block{e.Block}, m.Blocks))
+	}
+	blocks := slices.Clone(m.Blocks)
+	blocks[0] = blocks[0].WithText(joined(e.Block, blocks[0]))
+	return m.With(blocks)
+}
+
+// cut puts an excerpt in place of a result's text. Its last text part, which may hold a marker, takes it.
+func (b *builder) cut(result *conv.Block, excerpt *conv.Excerpt) *conv.Block {
+	var parts []*conv.Block
+	placed := false
+	for _, part := range slices.Backward(result.Parts) {
+		if part.Kind != conv.Text {
+			parts = append(parts, part)
+		} else if !placed {
+			parts, placed = append(parts, part.WithText(b.excerpt(result, excerpt))), true
+		}
+	}
+	slices.Reverse(parts)
+	return result.WithParts(parts)
+}
+
+func (r *Replayer) excerpt(source *conv.Block, e *conv.Excerpt) *conv.Block {
+	text, ok := r.excerpts.Get(e.Sum)
+	if !ok {
+		text = conv.NewText(conv.Render(source.Text(), e.Pieces))
+		r.excerpts.Put(e.Sum, text, text.Size)
+	}
+	return text
+}
