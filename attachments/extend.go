@@ -3,6 +3,7 @@ package attachments
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/thermos-proxy/thermos/internal/conv"
 	"github.com/thermos-proxy/thermos/internal/wire"
@@ -12,7 +13,7 @@ import (
 // present rules and facts, and of the other stages' notes.
 func (st *Stage) Extend(s *conv.Situation) conv.Outcome {
 	added, ok := addedRules(s)
-	if !ok || len(added) > 0 && s.Abilities.OperatorRole == "" {
+	if !ok || len(added) > 0 && (s.Abilities.OperatorRole == "" || s.Head.Alone) {
 		return conv.Outcome{Epoch: "rules"}
 	}
 	changes := changedFacts(slices.Concat(s.Brief.Facts, s.Notes), visible(s))
@@ -135,4 +136,14 @@ func shows(changes []change) []conv.Shown {
 		}
 	}
 	return states
+}
+
+// Manages reports whether the model has some of the client's facts or rules from attachments.
+func Manages(s *conv.Situation) bool { return s.Head.MovedFacts || SpeaksForClient(s.Edits) }
+
+// SpeaksForClient reports whether any of the edits delivers the client's facts or rules, and not only notes.
+func SpeaksForClient(edits []conv.Placed) bool {
+	return slices.ContainsFunc(edits, func(e conv.Placed) bool {
+		return len(e.Rules) > 0 || slices.ContainsFunc(e.Shows, func(shown conv.Shown) bool { return !strings.HasPrefix(shown.Key, conv.NotePrefix) })
+	})
 }

@@ -52,7 +52,7 @@ func (st *Stage) Open(s *conv.Situation) {
 		}
 	}
 	sentence := ""
-	if len(moving) > 0 {
+	if h.MovedFacts = len(moving) > 0; h.MovedFacts {
 		sentence = "Current facts (date, environment, skills, agents) come in <system-reminder> blocks tagged [" + st.tag + "]; the newest holds."
 	}
 	st.rewriteSystem(s, moves, sentence)

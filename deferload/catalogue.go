@@ -62,7 +62,7 @@ func list(key, label, intro string, items []conv.Item) conv.Note {
 	for _, item := range items {
 		text += "\n" + item.Text
 	}
-	return conv.Note{Key: "thermos " + key, Label: label, Pace: conv.Steady, Text: text, Items: items}.Sealed()
+	return conv.Note{Key: conv.NotePrefix + key, Label: label, Pace: conv.Steady, Text: text, Items: items}.Sealed()
 }
 
 // definitionText shows a tool as JSON, for a model that calls it through the dispatcher.

@@ -198,3 +198,8 @@ func Deferred(s *conv.Situation) int {
 	}
 	return n
 }
+
+// Manages reports whether the model has some of its tools from outside the head.
+func Manages(s *conv.Situation) bool {
+	return s.Declares(s.Head.Own.Search) || slices.ContainsFunc(s.Edits, func(e conv.Placed) bool { return e.Kind == conv.ToolChange })
+}

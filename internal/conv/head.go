@@ -40,6 +40,8 @@ type Head struct {
 	Alone bool `json:"alone,omitzero"`
 	// Rewritten means that the head is not the client's.
 	Rewritten bool `json:"rewritten,omitzero"`
+	// MovedFacts means that facts were taken out of the head.
+	MovedFacts bool `json:"moved_facts,omitzero"`
 	// MovedInstructions and LeavesInstructions say that the instructions field
 	// opens the system prompt, or stays outside the head as the client sends it.
 	MovedInstructions  bool `json:"moved_instructions,omitzero"`

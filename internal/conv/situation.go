@@ -1,5 +1,7 @@
 package conv
 
+import "slices"
+
 // Situation is what a stage knows of one request.
 type Situation struct {
 	*View
@@ -23,6 +25,9 @@ type Situation struct {
 
 // Note is a fact of thermos's own. It is delivered, and kept current, like the client's.
 type Note = Fact
+
+// NotePrefix starts the key of every Note.
+const NotePrefix = "thermos "
 
 // Outcome is what a stage asks for.
 type Outcome struct {
@@ -78,6 +83,22 @@ func (s *Situation) Tail() (Position, bool) {
 		}
 	}
 	return Position{}, false
+}
+
+// BeforeReply returns the block that anchors the reply to this request, and
+// how many blocks of an unfinished reply it continues.
+func (s *Situation) BeforeReply() (anchor Position, skip int, ok bool) {
+	if anchor, ok = s.Tail(); ok {
+		return anchor, 0, true
+	}
+	for i, m := range slices.Backward(s.History) {
+		if m.Role == Assistant {
+			skip += len(m.Blocks)
+		} else if m.Role != Operator && len(m.Blocks) > 0 {
+			return Position{i, len(m.Blocks) - 1}, skip, true
+		}
+	}
+	return Position{}, 0, false
 }
 
 // awaitsProvider reports whether a reply holds a call that the provider has yet to finish.

@@ -58,6 +58,8 @@ type Turn struct {
 	Time       time.Time `json:"time"`
 	// Growth is how the client's history stood.
 	Growth Growth `json:"growth"`
+	// Amends means that the turn adds to its parent's request and is none of its own.
+	Amends bool `json:"amends,omitzero"`
 	// DropBlock means that the provider has to be asked to drop reasoning that no longer matches.
 	DropBlock bool         `json:"drop_block,omitzero"`
 	Edits     []*conv.Edit `json:"edits,omitempty"`

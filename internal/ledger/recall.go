@@ -56,6 +56,16 @@ func (t *Thread) Newest() *Turn {
 	return t.Turns[len(t.Turns)-1]
 }
 
+// Continues returns the first turn of the request before this one, or zero.
+func (t *Thread) Continues() conv.Hash {
+	for i := len(t.Turns) - 2; i >= 0; i-- {
+		if i == 0 || !t.Turns[i].Amends {
+			return t.Turns[i].ID
+		}
+	}
+	return conv.Hash{}
+}
+
 // Head returns the head that was in force at one of Turns.
 func (t *Thread) Head(ctx context.Context, turn *Turn) (*conv.Head, error) {
 	p, err := t.ledger.head(ctx, t.View.Dialect, turn.Head)

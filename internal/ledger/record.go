@@ -79,7 +79,8 @@ func (t *Thread) Amend(ctx context.Context, dropBlock bool, edits ...*conv.Edit)
 		return err
 	}
 	turn := *t.Newest()
-	turn.ID, turn.Parent, turn.Edits, turn.DropBlock = randomID(), turn.ID, edits, turn.DropBlock || dropBlock
+	turn.ID, turn.Parent, turn.Amends = randomID(), turn.ID, true
+	turn.Edits, turn.DropBlock = edits, turn.DropBlock || dropBlock
 	_, err := t.write(ctx, &turn, t.proofRecords(t.proofs, &turn))
 	return err
 }

@@ -27,9 +27,7 @@ type Changes struct {
 type Rendered struct {
 	// Segments are the body, in order. They must not be written to.
 	Segments [][]byte
-	// Changed is false when the body is the client's, byte for byte.
-	Changed bool
-	betas   []string
+	betas    []string
 }
 
 // Header returns the client's header with whatever the changes need.
@@ -72,6 +70,13 @@ type override struct {
 	write func()
 }
 
+// Differs reports whether the changes alter the request at all.
+func (r *Request) Differs(c Changes) bool {
+	p := c.Prompt
+	return c.CacheKey != "" || c.AskUsage || c.DropBlock || p != nil && (!slices.Equal(p.Tools, r.Tools) ||
+		!slices.Equal(p.Deferred, r.Deferred) || !slices.Equal(p.System, r.System) || !slices.Equal(p.History, r.History))
+}
+
 // Render writes the request with changes.
 func (r *Request) Render(c Changes) Rendered {
 	w := &writer{dialect: r.Dialect, style: c.Style, segments: make([][]byte, 0, 2*(len(r.History)+len(r.Tools))+64)}
@@ -89,7 +94,7 @@ func (r *Request) Render(c Changes) Rendered {
 	if c.AskUsage {
 		set("stream_options", withMember(r.param("stream_options"), "include_usage", []byte("true")))
 	}
-	if c.DropBlock && r.CanDropBlock() {
+	if c.DropBlock {
 		thinking := r.param("thinking")
 		if thinking == nil {
 			thinking = []byte(`{"type":"adaptive"}`)
@@ -97,7 +102,6 @@ func (r *Request) Render(c Changes) Rendered {
 		set("thinking", withMember(thinking, "block_binding", []byte(`{"prefix_mismatch_behavior":"drop_block"}`)))
 		out.betas = append(out.betas, bindingControlBeta)
 	}
-	out.Changed = len(overrides) > 0
 	r.writeMembers(w, overrides)
 	if out.Segments = w.segments; w.changesTools {
 		out.betas = append(out.betas, inlineToolsBeta)

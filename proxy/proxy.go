@@ -1,0 +1,116 @@
+// Package proxy joins the parts of thermos. It takes a request from the server
+// in front, passes it through the stages in the order that plan.go gives, sends
+// it upstream, and relays the reply, running hidden rounds within it.
+//
+// It knows no dialect's JSON and no provider's abilities.
+package proxy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/thermos-proxy/thermos/deferload"
+	"github.com/thermos-proxy/thermos/internal/conv"
+	"github.com/thermos-proxy/thermos/internal/ledger/store"
+	"github.com/thermos-proxy/thermos/internal/wire"
+	"github.com/thermos-proxy/thermos/internal/wire/reply"
+	"github.com/thermos-proxy/thermos/proxy/front"
+	"github.com/thermos-proxy/thermos/proxy/upstream"
+)
+
+// Proxy is a front.Handler.
+type Proxy struct {
+	options Options
+	client  *upstream.Client
+	parser  *wire.Parser
+	loader  *deferload.Stage
+	live    *planner
+	// shadow rewrites, in observe mode, what is never sent. Its store is in memory.
+	shadow      *planner
+	shadowStore store.Store
+}
+
+// parserBudget bounds the memory that makes a repeated request cheap to parse.
+const parserBudget = 192 << 20
+
+// New returns a Proxy.
+func New(options Options) (*Proxy, error) {
+	if options.Now == nil {
+		options.Now = time.Now
+	}
+	if options.Log == nil {
+		options.Log = slog.New(slog.DiscardHandler)
+	}
+	loader, err := deferload.New(options.DeferBudget, options.Skills)
+	if err != nil {
+		return nil, err
+	}
+	p := &Proxy{options: options, client: upstream.NewClient(options.Upstream), parser: wire.NewParser(parserBudget), loader: loader}
+	if !options.Observe {
+		p.live = p.newPlanner(options.Store, options.Disabled)
+		return p, nil
+	}
+	if p.shadowStore, err = store.Memory(); err != nil {
+		loader.Close()
+		return nil, fmt.Errorf("open the store for observing: %w", err)
+	}
+	p.live, p.shadow = p.newPlanner(options.Store, allStages), p.newPlanner(p.shadowStore, options.Disabled)
+	return p, nil
+}
+
+// Close releases what New made. No request may be under way.
+func (p *Proxy) Close() error {
+	p.client.CloseIdle()
+	p.loader.Close()
+	if p.shadowStore != nil {
+		return p.shadowStore.Close()
+	}
+	return nil
+}
+
+// Serve answers one request.
+func (p *Proxy) Serve(ctx context.Context, r *front.Request) *front.Response {
+	route, err := p.options.Router.Route(r.Method, r.URI, r.Header)
+	x := p.newExchange(ctx, r, route)
+	switch {
+	case err != nil:
+		return x.refuse(http.StatusNotFound, err.Error())
+	case strings.EqualFold(r.Upgrade, "websocket"):
+		// Of all refusals, only this one makes Codex fall back to HTTP at once.
+		return x.refuse(http.StatusUpgradeRequired, "WebSockets are not supported; use HTTP")
+	case route.Endpoint == upstream.Other:
+		return x.passThrough(x.send([][]byte{r.Body}, r.Header))
+	}
+	body, err := upstream.Decode(r.Header.Get("Content-Encoding"), r.Body, front.DefaultMaxBody)
+	if errors.Is(err, upstream.ErrTooLarge) {
+		return x.refuse(http.StatusRequestEntityTooLarge, fmt.Sprintf("the request is over %d MB when decompressed", front.DefaultMaxBody>>20))
+	}
+	// What thermos cannot read is the provider's to judge.
+	if err == nil {
+		if err := x.prepare(body); err != nil {
+			return x.refuse(http.StatusServiceUnavailable, err.Error())
+		}
+	}
+	return x.converse(r.Body)
+}
+
+// Refuse words one of the server's own refusals.
+func (p *Proxy) Refuse(r *front.Request, status int, cause string) *front.Response {
+	// The route says whose error shape fits even when it leads nowhere.
+	route, _ := p.options.Router.Route(r.Method, r.URI, r.Header)
+	return p.newExchange(context.Background(), r, route).refuse(status, cause)
+}
+
+func errorResponse(d conv.Dialect, status int, cause string) *front.Response {
+	header := http.Header{"Content-Type": {"application/json"}}
+	if status == http.StatusServiceUnavailable {
+		header.Set("Retry-After", "1")
+		header.Set("X-Should-Retry", "true")
+	}
+	return &front.Response{Status: status, Header: header, Body: reply.ErrorBody(d, status, "thermos: "+cause)}
+}

@@ -1,0 +1,204 @@
+package proxy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/thermos-proxy/thermos/compaction"
+	"github.com/thermos-proxy/thermos/deferload"
+	"github.com/thermos-proxy/thermos/internal/conv"
+	"github.com/thermos-proxy/thermos/internal/ledger"
+	"github.com/thermos-proxy/thermos/internal/wire"
+	"github.com/thermos-proxy/thermos/internal/wire/reply"
+	"github.com/thermos-proxy/thermos/proxy/front"
+)
+
+// maxRounds is how many times in one reply thermos answers its own tools.
+// The model is then told to go on without them, and one more call fails the reply.
+const maxRounds = 5
+
+var (
+	errTooManyRounds = errors.New("the model kept calling the proxy's own tools; try again")
+	errNoAnchor      = errors.New("the model called a tool of the proxy's in a conversation with no user message")
+)
+
+// rounds is one reply to the client, made of one or more of the provider's.
+type rounds struct {
+	*exchange
+	splicer *reply.Splicer
+	desk    *deferload.Desk
+	// hidden counts the rounds that ended in thermos's tools alone.
+	hidden int
+	// settled means that the present round's content is complete and recorded, and again that another follows.
+	settled, again bool
+}
+
+func (x *exchange) newRounds(streamed bool) *rounds {
+	r := &rounds{exchange: x}
+	options := reply.Options{Dialect: x.route.Dialect, Stream: streamed, HideUsage: x.changes.AskUsage}
+	if x.turn != nil && !x.turn.dry && x.turn.situation.Edited() {
+		r.desk = x.loader.Desk(x.turn.situation)
+		options.Holds = r.desk.Holds
+		options.Judge = func(call conv.ToolCall) reply.Verdict {
+			handed, hide := r.desk.Judge(call)
+			return reply.Verdict{Hide: hide, Call: handed}
+		}
+	}
+	r.splicer = reply.New(options)
+	return r
+}
+
+// feed appends to out what the client gets of a chunk of the provider's reply,
+// which ends with it if last. All that the client could keep of that is durable by then.
+func (r *rounds) feed(out, chunk []byte, last bool) ([]byte, error) {
+	out, err := r.splicer.Feed(out, chunk)
+	if last && err == nil {
+		out, err = r.splicer.End(out)
+	}
+	relayed := ledger.Relayed{IDs: r.splicer.TakeIDs()}
+	if round := r.splicer.Round(); round != nil && !r.settled {
+		r.settled, r.again = true, round.Again
+		if !round.Again {
+			relayed.Said = r.splicer.Said
+		}
+		err = errors.Join(err, r.record(round))
+	}
+	if relayed.IDs != nil || relayed.Said != nil {
+		r.prove(relayed)
+	}
+	return out, err
+}
+
+// prove lets the next request find this turn. Without the proof it still finds an earlier one, so the reply goes on.
+func (r *rounds) prove(relayed ledger.Relayed) {
+	for _, t := range [...]*turn{r.turn, r.would} {
+		if t != nil && !t.dry {
+			// What the client has been given counts even if it has left since.
+			if err := t.thread.Prove(context.WithoutCancel(r.ctx), relayed); err != nil {
+				r.ledgerFault(err)
+			}
+		}
+	}
+}
+
+// record answers a round's hidden calls, and writes the round down if the client does not see it as it was.
+func (r *rounds) record(round *reply.Round) error {
+	if len(round.Hidden)+len(round.Rewritten)+r.hidden == 0 {
+		return nil
+	}
+	if round.Again && r.hidden > maxRounds {
+		return errTooManyRounds
+	}
+	s := r.turn.situation
+	anchor, skip, ok := s.BeforeReply()
+	if !ok {
+		return errNoAnchor
+	}
+	record := &conv.Round{Last: !round.Again, Skip: skip, Handed: map[string]conv.Hash{}}
+	for _, item := range r.splicer.Items() {
+		record.JSON = append(record.JSON, string(item))
+	}
+	for _, call := range round.Rewritten {
+		record.Handed[call.ID] = wire.SumCall(call)
+	}
+	for _, call := range round.Hidden {
+		record.Answers = append(record.Answers, r.answer(call))
+	}
+	placed := s.Place(&conv.Edit{Kind: conv.Hidden, Round: record}, anchor)
+	if err := r.turn.thread.Amend(context.WithoutCancel(r.ctx), false, placed.Edit); err != nil {
+		r.ledgerFault(err)
+		if round.Again {
+			// What the model says next would rest on a round that no later request could restore.
+			return errors.New("the ledger could not record a tool call of the proxy's; try again")
+		}
+	}
+	s.Edits = append(s.Edits, placed)
+	return nil
+}
+
+func (r *rounds) answer(call conv.ToolCall) conv.Answer {
+	s := r.turn.situation
+	answer := conv.Answer{CallID: call.ID, Failed: true, Text: "This tool failed. Go on without it."}
+	switch {
+	case r.hidden == maxRounds:
+		answer.Text = fmt.Sprintf("You have used %s and its like %d times in a row. Go on without them for this turn.", call.Name, maxRounds)
+	case call.Name == s.Head.Own.Read && s.Declares(call.Name):
+		r.turn.guard(Compaction, func() { answer = compaction.Read(s, call) })
+		r.account.ReadBacks++
+	default:
+		r.turn.guard(Deferload, func() { answer = r.desk.Answer(call) })
+	}
+	r.account.Loaded += len(answer.Loads)
+	return answer
+}
+
+// bill accounts for what the provider has reported of the present round.
+func (r *rounds) bill() {
+	r.account.Rounds[len(r.account.Rounds)-1].Usage = r.splicer.Usage()
+}
+
+// advance makes ready for the next round, which is yet to be sent.
+func (r *rounds) advance() {
+	r.bill()
+	r.splicer.Next()
+	r.hidden++
+	r.settled, r.again = false, false
+	r.changes.Prompt = r.turn.prompt(true)
+}
+
+// conclude accounts for the reply, whole or not.
+func (r *rounds) conclude(interrupted bool) {
+	r.bill()
+	if !r.settled || r.again {
+		r.prove(ledger.Relayed{Said: r.splicer.Said, Interrupted: true})
+	}
+	summary := r.splicer.Summary()
+	r.account.DroppedReasoning, r.account.Interrupted = summary.DroppedReasoning, interrupted || summary.Failed
+	if r.account.Model == "" {
+		r.account.Model = summary.Model
+	}
+	for _, t := range [...]*turn{r.turn, r.would} {
+		if t != nil && !t.dry {
+			t.traffic.Answered(t.request)
+		}
+	}
+}
+
+// whole runs the rounds of a reply that is not streamed.
+func (r *rounds) whole(response *http.Response, body io.ReadCloser) *front.Response {
+	for {
+		raw, err := io.ReadAll(io.LimitReader(body, front.DefaultMaxBody+1))
+		_ = body.Close() // It has been read.
+		if len(raw) > front.DefaultMaxBody {
+			err = reply.ErrTooLarge
+		}
+		if err != nil {
+			r.conclude(true)
+			return r.unreachable(fmt.Errorf("reading the provider's reply: %w", err))
+		}
+		out, err := r.feed(nil, raw, true)
+		if err != nil {
+			r.conclude(true)
+			return r.refuse(http.StatusServiceUnavailable, err.Error())
+		}
+		if !r.again {
+			r.account.FirstByte = time.Since(r.began)
+			r.conclude(false)
+			r.finish(http.StatusOK)
+			return &front.Response{Status: http.StatusOK, Header: response.Header, Body: out}
+		}
+		r.advance()
+		if response, err = r.send(r.render()); err == nil && response.StatusCode == http.StatusOK {
+			if body, err = decoded(response); err == nil {
+				continue
+			}
+			_ = response.Body.Close() // It cannot be read.
+		}
+		r.conclude(true)
+		return r.passThrough(response, err)
+	}
+}
