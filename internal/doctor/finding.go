@@ -1,6 +1,6 @@
 // Package doctor checks a thermos's surroundings and says how to mend them. It
 // connects only to addresses in the settings and the shell, never with a key,
-// and leaves nothing behind in the store.
+// and writes only one expired record to the store.
 package doctor
 
 import (

@@ -1,9 +1,7 @@
 package doctor
 
 import (
-	"bytes"
 	"context"
-	"crypto/rand"
 	"errors"
 	"time"
 
@@ -23,16 +21,14 @@ func Store(ctx context.Context, place string, open func() (store.Store, error)) 
 	return Finding{OK, "store", "wrote to and read from " + place, ""}
 }
 
+// roundTrip dates its record in the distant past, so that it expires at the next
+// sweep. Forgetting it would rewrite the whole database under a running server.
 func roundTrip(ctx context.Context, s store.Store) error {
-	value := []byte(rand.Text())
-	id := conv.Sum(value)
-	if _, err := s.Write(ctx, id, time.Now(), store.Record{Key: id, Value: value}); err != nil {
+	id := conv.SumText("thermos doctor")
+	if _, err := s.Write(ctx, id, time.Unix(1, 0), store.Record{Key: id, Value: id[:], Mode: store.Point}); err != nil {
 		return err
 	}
-	read, err := s.Read(ctx, id)
-	if err == nil && !bytes.Equal(read[0], value) {
-		err = errors.New("a record was not read back as it was written")
-	}
-	_, forgetErr := s.Forget(ctx, store.Filter{Prefix: id.String()})
-	return errors.Join(err, forgetErr)
+	// A sweep may have taken it already, so only an error counts.
+	_, err := s.Read(ctx, id)
+	return err
 }

@@ -26,6 +26,11 @@ func (p *Plan) codex() error {
 	if err != nil {
 		return err
 	}
+	// Codex 0.177 ignores the variable, but its user may believe otherwise. Either guess could misdirect a key.
+	if bases[codexBuiltIn] == "" && p.get(openaiVariable) != "" {
+		delete(bases, codexBuiltIn)
+		p.note("Codex does not read %s, so its built-in provider will bypass thermos; unset the variable, or pass -c %s=URL", openaiVariable, codexBuiltIn)
+	}
 	var overrides []string
 	for _, key := range slices.Sorted(maps.Keys(bases)) {
 		if through, ok := p.through(openai, "Codex's "+key, bases[key]); ok {
@@ -47,7 +52,7 @@ func (p *Plan) codex() error {
 
 // codexBases returns the base URLs in force, by their dotted keys.
 func (p *Plan) codexBases() (map[string]string, error) {
-	bases := map[string]string{codexBuiltIn: p.get(openaiVariable)}
+	bases := map[string]string{codexBuiltIn: ""}
 	layer := func(config codexConfig) {
 		if config.BuiltIn != "" {
 			bases[codexBuiltIn] = config.BuiltIn

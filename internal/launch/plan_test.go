@@ -107,6 +107,7 @@ func TestClaudeCodeIsRedirectedPastItsSettings(t *testing.T) {
 func TestCodexHasEveryProviderOverridden(t *testing.T) {
 	const builtIn = `-c openai_base_url="http://T/to/openai/v1"`
 	setup{command: "codex exec hi"}.leadsTo(t, outcome{arguments: builtIn + " exec hi"})
+	setup{command: "codex", env: []string{"OPENAI_BASE_URL=https://x.test"}}.leadsTo(t, outcome{env: "OPENAI_BASE_URL=https://x.test", note: "does not read"})
 	files := map[string]string{
 		".codex/config.toml":      "[model_providers.mine]\nbase_url = 'https://x.test/v1'\n",
 		".codex/work.config.toml": "model_providers.mine.base_url = 'https://y.test/v1'\n",

@@ -32,7 +32,7 @@ func Decode(data []byte, target any) (Lines, error) {
 		if err := documents.Decode(&document); errors.Is(err, io.EOF) {
 			return lines, nil
 		} else if err != nil {
-			return nil, errors.New(strings.TrimPrefix(err.Error(), "yaml: "))
+			return nil, syntaxError(err, data)
 		}
 		root := document.Content[0]
 		if len(lines) > 0 && !isNull(root) {
@@ -42,6 +42,22 @@ func Decode(data []byte, target any) (Lines, error) {
 			return nil, err
 		}
 	}
+}
+
+// syntaxError adds to the library's message the likely cause, where that is hard to see.
+func syntaxError(err error, data []byte) error {
+	message := strings.TrimPrefix(err.Error(), "yaml: ")
+	for i, line := range strings.Split(string(data), "\n") {
+		switch text := strings.TrimLeft(line, " "); {
+		case strings.HasPrefix(text, "\t"):
+			return fmt.Errorf("%s (line %d starts with a tab; indent with spaces)", message, i+1)
+		case strings.Contains(text, "\u00a0"):
+			return fmt.Errorf("%s (line %d has a no-break space; retype its spaces)", message, i+1)
+		case strings.HasPrefix(text, "```"):
+			return fmt.Errorf("%s (line %d is a Markdown fence; remove it)", message, i+1)
+		}
+	}
+	return errors.New(message)
 }
 
 // maxKeys stops aliases from multiplying a small file.
@@ -73,6 +89,10 @@ func (l Lines) decode(node *yaml.Node, into reflect.Value, path string) error {
 	}
 	if node.Kind != yaml.ScalarNode {
 		return fault(node, path, "expected %s, not a list or further keys", describe(into))
+	}
+	if into.Kind() != reflect.String {
+		// Quotes around a number or a truth value change nothing.
+		node = &yaml.Node{Kind: yaml.ScalarNode, Value: node.Value, Line: node.Line}
 	}
 	if into.CanInt() && node.Value == "0" {
 		return nil // a duration of zero needs no unit

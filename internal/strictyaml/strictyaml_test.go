@@ -27,7 +27,7 @@ func TestFilesAsPeopleSaveThemReadAlike(t *testing.T) {
 	}
 	for _, text := range []string{
 		"full_name: '12'\nhosts: ['::1']\ngroups: {a-b: {count: 3, wait: 1m}}\non: true\nwait: 0",
-		"\ufeff---\r\nfull-name: 12  \r\nhosts: ::1\r\ngroups:\r\n  a-b:\r\n    count: 3 # why\r\n    wait: 60s\r\non: yes\r\ncount:\r\n---\r\n",
+		"\ufeff---\r\nfull-name: 12  \r\nhosts: ::1\r\ngroups:\r\n  a-b:\r\n    count: '3' # why\r\n    wait: 60s\r\non: yes\r\ncount:\r\n---\r\n",
 	} {
 		var got sample
 		if lines, err := Decode([]byte(text), &got); err != nil || !reflect.DeepEqual(got, want) || lines["groups.a-b.wait"] == 0 || lines["count"] != 0 {
@@ -48,7 +48,7 @@ func TestMistakesSayWhichWhereAndWhy(t *testing.T) {
 		"on:true":                     "line 1: expected lines of the form `key: value`, with a space after the colon",
 		"on: true\n---\nfull_name: a": "line 3: a second document begins; remove the --- before it",
 		"groups: &g\n  a: *g":         `line 2: groups.a: unknown key "a"; the keys here are count, on, wait`,
-		"groups:\n\ta: {}":            "line 2: found character that cannot start any token",
+		"groups:\n\ta: {}":            "line 2: found character that cannot start any token (line 2 starts with a tab; indent with spaces)",
 	} {
 		if _, err := Decode([]byte(text), new(sample)); err == nil || err.Error() != want {
 			t.Errorf("%q: got %v, want %s", text, err, want)

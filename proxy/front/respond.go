@@ -111,8 +111,7 @@ func (r *relay) WriteTo(to io.Writer) (sent int64, err error) {
 			}
 			sent += int64(n)
 		}
-		// An error that merely wraps io.EOF tells of a connection that broke.
-		if readErr == io.EOF {
+		if readErr == io.EOF { //nolint:errorlint // an error that merely wraps io.EOF tells of a connection that broke
 			return sent, nil
 		}
 		if readErr != nil {
