@@ -1,20 +1,49 @@
-// Package metrics accounts for what passes through the proxy.
+// Package metrics accounts for the requests that pass through the proxy: what
+// they cost, what they would have cost direct, and why they missed the cache.
+// It shows that in Prometheus metrics, a log line, a history and a dashboard.
+//
+// It reads prompts only as conv values, writes only the history's file, and
+// opens no connection. No prompt text reaches a metric or the log.
 package metrics
 
 import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
 	"log/slog"
 	"net/http"
+	"runtime/debug"
 	"sync"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/thermos-proxy/thermos/internal/models"
+	"github.com/thermos-proxy/thermos/metrics/dashboard"
+	"github.com/thermos-proxy/thermos/metrics/history"
+)
+
+const (
+	// gatherDelay lets requests gather, so that a busy proxy wakes its accounting once for many.
+	gatherDelay = 25 * time.Millisecond
+	// commitDelay is how long a record may wait for the disk, and so what kill -9 can lose.
+	commitDelay = time.Second
+	// maxQueuedBytes bounds the prompts that wait for the cache model. Beyond it a request is counted without its prompt.
+	maxQueuedBytes = 256 << 20
+	// maxQueued bounds the queue itself. Beyond it a request reaches Prometheus and Totals only.
+	maxQueued = 50_000
 )
 
 // Options configure a Recorder.
 type Options struct {
-	// DataDir is the folder for the history. If empty, the history is kept in memory.
+	// Models has the prices. If nil, the built-in table is used.
+	Models *models.Table
+	// DataDir is the folder for the history. If it is empty, or its history
+	// cannot be opened, the history is kept in memory.
 	DataDir string
+	// Retention is how long the history keeps an idle conversation. The default is 30 days.
+	Retention time.Duration
 	// Log gets one line per request. If nil, nothing is logged.
 	Log *slog.Logger
 	// Now is the proxy's clock. It defaults to time.Now.
@@ -23,42 +52,210 @@ type Options struct {
 	Token string
 }
 
+// Totals sum up billed requests. [report.Summary] puts them into words.
+type Totals = history.Sums
+
 // Recorder accounts for exchanges. It is safe for concurrent use.
 type Recorder struct {
-	registry *prometheus.Registry
-	mu       sync.Mutex
-	totals   Totals
+	opts    Options
+	labels  *labelSet
+	meters  *meters
+	history *history.Store
+
+	// mu guards the queue and the totals. It is never held for long.
+	mu          sync.Mutex
+	queue       []entry
+	queuedBytes int
+	totals      Totals
+
+	// settling guards the accountant and the spare queue, and keeps entries in order.
+	settling   sync.Mutex
+	accountant *accountant
+	spare      []entry
+
+	wake       chan struct{}
+	stop, done chan struct{}
+	close      func() error
 }
 
-// Totals sum up what a Recorder has observed.
-type Totals struct {
-	Requests int
+// New starts a Recorder, which must be closed.
+func New(opts Options) (*Recorder, error) {
+	opts.Log = cmp.Or(opts.Log, slog.New(slog.DiscardHandler))
+	opts.Retention = cmp.Or(opts.Retention, history.DefaultRetention)
+	if opts.Now == nil {
+		opts.Now = time.Now
+	}
+	var err error
+	if opts.Models == nil {
+		if opts.Models, err = models.Load(models.Overrides{}); err != nil {
+			return nil, err
+		}
+	}
+	r := &Recorder{
+		opts: opts, labels: newLabelSet(), meters: newMeters(), accountant: newAccountant(),
+		wake: make(chan struct{}, 1), stop: make(chan struct{}), done: make(chan struct{}),
+	}
+	if r.history, err = history.Open(opts.DataDir); err != nil {
+		// Agents matter more than their accounts.
+		r.fault("keeping the spending history in memory only", err)
+		if r.history, err = history.Open(""); err != nil {
+			return nil, err
+		}
+	}
+	r.close = sync.OnceValue(func() error {
+		close(r.stop)
+		<-r.done
+		r.settle()
+		return errors.Join(r.history.Commit(opts.Now(), opts.Retention), r.history.Close())
+	})
+	go r.run()
+	return r, nil
 }
 
-// New starts a Recorder.
-func New(Options) (*Recorder, error) { return &Recorder{registry: prometheus.NewRegistry()}, nil }
+// Observe accounts for one finished request. It counts the request, its tokens
+// and its cost at once, and leaves the rest to the background.
+func (r *Recorder) Observe(x *Exchange) {
+	e := r.newEntry(x)
+	r.meters.count(&e)
 
-// Observe accounts for one finished request.
-func (r *Recorder) Observe(*Exchange) {
+	r.mu.Lock()
+	full, first := len(r.queue) >= maxQueued, len(r.queue) == 0
+	if e.Client != nil {
+		if r.queuedBytes += e.Client.Size; r.queuedBytes > maxQueuedBytes && !first {
+			e.dropPrompts()
+		}
+	}
+	if full {
+		r.totals.Add(&e.sums)
+	} else {
+		r.queue = append(r.queue, e)
+	}
+	r.mu.Unlock()
+
+	if full {
+		r.meters.countEstimates(&e)
+		r.meters.accountingFaults.Inc()
+	} else if first {
+		select {
+		case r.wake <- struct{}{}:
+		default:
+		}
+	}
+}
+
+// run settles and commits what Observe has queued, until Close.
+func (r *Recorder) run() {
+	defer close(r.done)
+	var gathered <-chan time.Time
+	commit, idle := time.NewTimer(commitDelay), false
+	defer commit.Stop()
+	for failing := false; ; {
+		select {
+		case <-r.stop:
+			return
+		case <-r.wake:
+			gathered = time.After(gatherDelay)
+			if idle {
+				commit.Reset(commitDelay)
+				idle = false
+			}
+		case <-gathered:
+			r.settle()
+		case <-commit.C:
+			r.settle()
+			err := r.history.Commit(r.opts.Now(), r.opts.Retention)
+			if err != nil && !failing {
+				r.fault("the spending history is behind", err)
+			}
+			// An idle proxy still commits now and then, so that old records expire.
+			failing, idle = err != nil, err == nil
+			if commit.Reset(time.Hour); failing {
+				commit.Reset(commitDelay)
+			}
+		}
+	}
+}
+
+// settle works out the estimates and misses of the queued requests.
+func (r *Recorder) settle() {
+	r.settling.Lock()
+	defer r.settling.Unlock()
+	r.mu.Lock()
+	entries := r.queue
+	r.queue, r.queuedBytes = r.spare, 0
+	r.mu.Unlock()
+
+	var sums Totals
+	for i := range entries {
+		e := &entries[i]
+		if e.Endpoint.billed() {
+			r.account(e)
+			r.meters.countEstimates(e)
+			if sums.Add(&e.sums); !r.history.Add(e.record()) {
+				r.meters.accountingFaults.Inc()
+			}
+		}
+		logRequest(r.opts.Log, e)
+	}
+	clear(entries)
+	const keptCapacity = 1024
+	if r.spare = nil; cap(entries) <= keptCapacity {
+		r.spare = entries[:0]
+	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.totals.Requests++
+	r.totals.Add(&sums)
 }
 
-// Totals returns the sums since New.
+// account keeps a fault in the estimates from taking the proxy down with it.
+func (r *Recorder) account(e *entry) {
+	defer func() {
+		if failure := recover(); failure != nil {
+			r.fault("a request was counted without an estimate", fmt.Errorf("panic: %v\n%s", failure, debug.Stack()))
+		}
+	}()
+	r.accountant.account(e)
+}
+
+func (r *Recorder) fault(message string, err error) {
+	r.meters.accountingFaults.Inc()
+	r.opts.Log.Warn(message, "error", err)
+}
+
+// Totals returns the sums of all that has been observed since New.
 func (r *Recorder) Totals() Totals {
+	r.settle()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	return r.totals
 }
 
-// Flush waits until everything observed so far is accounted for.
-func (r *Recorder) Flush() {}
+// Flush waits until all that has been observed is logged and in the history. A failure is logged.
+func (r *Recorder) Flush() {
+	r.settle()
+	if err := r.history.Commit(r.opts.Now(), r.opts.Retention); err != nil {
+		r.fault("the spending history is behind", err)
+	}
+}
 
-// Close flushes and stops the Recorder.
-func (r *Recorder) Close() error { return nil }
+// Close flushes and stops the Recorder. Totals still works afterwards.
+func (r *Recorder) Close() error { return r.close() }
 
-// Handler serves /metrics, /healthz and /_thermos/.
+// Handler serves /metrics, /healthz and the dashboard at /_thermos/. The
+// dashboard relies on each request's Host and RemoteAddr.
 func (r *Recorder) Handler() http.Handler {
-	return promhttp.HandlerFor(r.registry, promhttp.HandlerOpts{})
+	// Compression would keep a megabyte of state for a few kilobytes of text.
+	scrape := promhttp.HandlerFor(r.meters.registry, promhttp.HandlerOpts{DisableCompression: true})
+	mux := http.NewServeMux()
+	mux.HandleFunc("GET /metrics", func(w http.ResponseWriter, req *http.Request) {
+		// Otherwise the cost would run ahead of the direct cost that it is compared with.
+		r.settle()
+		scrape.ServeHTTP(w, req)
+	})
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "text/plain; charset=utf-8")
+		_, _ = io.WriteString(w, "ok\n") // A prober that has left needs no answer.
+	})
+	mux.Handle(dashboard.Path, dashboard.New(dashboard.Options{History: r.history, Flush: r.Flush, Now: r.opts.Now, Token: r.opts.Token}))
+	return mux
 }

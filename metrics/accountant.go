@@ -1,0 +1,190 @@
+package metrics
+
+import (
+	"time"
+
+	"github.com/thermos-proxy/thermos/internal/conv"
+	"github.com/thermos-proxy/thermos/internal/memo"
+	"github.com/thermos-proxy/thermos/internal/tokens"
+	"github.com/thermos-proxy/thermos/metrics/cachemodel"
+)
+
+const (
+	// turnBudget holds some ten thousand turns, and promptBudget the newest prompts of the busiest conversations.
+	turnBudget, promptBudget = 8 << 20, 64 << 20
+	// turnBytes is about the size of a turn with its traces.
+	turnBytes = 400
+)
+
+// accountant runs models of each upstream's cache on the requests as the
+// clients sent them, as they went upstream, and as they would have gone. It is
+// not safe for concurrent use.
+type accountant struct {
+	caches map[string]*caches
+	// turns is keyed by Turn, and prompts by Conversation.
+	turns   *memo.Cache[conv.Hash, *turn]
+	prompts *memo.Cache[conv.Hash, prompts]
+	// client and scratch are reused for every request.
+	client, scratch cachemodel.Layout
+}
+
+type caches struct{ direct, sent, would cachemodel.Cache }
+
+// turn is what is remembered of a request for the one that continues it.
+type turn struct {
+	// The traces are nil for a request whose prompt was not seen whole.
+	direct, sent, would *cachemodel.Trace
+	// touched means that thermos has edited the conversation or kept it warm.
+	touched    bool
+	at         time.Time
+	model      string
+	tokens     int
+	credential conv.Hash
+}
+
+// prompts are a conversation's newest, kept only to quote what changes next.
+type prompts struct {
+	client *conv.View
+	sent   *conv.Prompt
+}
+
+func newAccountant() *accountant {
+	return &accountant{caches: map[string]*caches{}, turns: memo.New[conv.Hash, *turn](turnBudget), prompts: memo.New[conv.Hash, prompts](promptBudget)}
+}
+
+// account fills in the entry's estimates and misses.
+func (a *accountant) account(e *entry) {
+	if len(e.Rounds) == 0 || e.Endpoint != Generation || e.failed() && !e.Rounds[0].Usage.Reported {
+		return
+	}
+	c := a.caches[e.Upstream]
+	if c == nil {
+		c = &caches{}
+		a.caches[e.Upstream] = c
+	}
+	if e.Renewal {
+		a.renew(e, c)
+		return
+	}
+	before, ok := a.turns.Get(e.Parent)
+	if !ok {
+		before = &turn{}
+	}
+	now := &turn{at: e.Start, model: e.model, tokens: e.Rounds[len(e.Rounds)-1].Usage.Prompt(), credential: e.Credential}
+	if e.Client == nil || e.Client.HeldHistory {
+		accountUnseen(e, before)
+	} else {
+		a.compare(e, c, before, now)
+	}
+	if !e.Turn.IsZero() {
+		a.turns.Put(e.Turn, now, turnBytes)
+	}
+}
+
+// renew tells the model of the real cache of a renewal. The direct cache goes on expiring, which is the saving.
+func (a *accountant) renew(e *entry, c *caches) {
+	if e.Client == nil {
+		return
+	}
+	a.client.Fill(e.Client, &e.Client.Prompt, e.Abilities)
+	sent := a.layOut(e, e.Rounds[0].Sent)
+	c.sent.Send(sent, measure(cachemodel.Request{At: e.Start}, sent, e.Rounds[0].Usage))
+	if renewed, ok := a.turns.Get(e.Turn); ok {
+		renewed.touched = true
+	}
+}
+
+// layOut returns the layout of prompt, where nil stands for the client's. It lasts until the next call.
+func (a *accountant) layOut(e *entry, prompt *conv.Prompt) *cachemodel.Layout {
+	if prompt == nil || prompt == &e.Client.Prompt {
+		return &a.client
+	}
+	a.scratch.Fill(e.Client, prompt, e.Abilities)
+	return &a.scratch
+}
+
+// measure sets the request's rate from the provider's count for the layout.
+func measure(r cachemodel.Request, l *cachemodel.Layout, usage conv.Usage) cachemodel.Request {
+	count := usage.Prompt()
+	if r.Guessed = !usage.Reported || count <= 0; r.Guessed {
+		count = tokens.Estimate(l.Size())
+	}
+	r.Rate = float64(count) / float64(l.Size())
+	return r
+}
+
+// compare accounts for a request whose whole prompt is known.
+func (a *accountant) compare(e *entry, c *caches, before, now *turn) {
+	billed, held := e.Rounds[0].Usage, e.Held > 0
+	a.client.Fill(e.Client, &e.Client.Prompt, e.Abilities)
+	layout := a.layOut(e, e.Rounds[0].Sent)
+	unchanged := layout.Same(&a.client) && len(e.Rounds) == 1
+
+	r := measure(cachemodel.Request{At: e.Start, FirstByte: e.FirstByte, Continues: continues(e)}, layout, billed)
+	if !held {
+		r.Warm = billed.CacheRead
+	}
+	send := func(cache *cachemodel.Cache, l *cachemodel.Layout, previous *cachemodel.Trace, racing bool) cachemodel.Outcome {
+		r.Previous, r.Racing = previous, racing
+		return cache.Send(l, r)
+	}
+	sent, direct := send(&c.sent, layout, before.sent, false), send(&c.direct, &a.client, before.direct, held)
+	last, lastRequest := sent.Trace, r
+	for _, round := range e.Rounds[1:] {
+		layout = a.layOut(e, round.Sent)
+		lastRequest = measure(cachemodel.Request{At: e.Start}, layout, round.Usage)
+		last = c.sent.Send(layout, lastRequest).Trace
+	}
+	directTrace := direct.Trace
+	now.sent, now.direct, now.touched = &last, &directTrace, before.touched || !unchanged
+	e.context.Client, e.context.Sent, e.context.Deferred = a.client.Makeup(r.Rate), layout.Makeup(lastRequest.Rate), e.Deferred
+
+	if e.Would != nil {
+		layout = a.layOut(e, e.Would)
+		would := send(&c.would, layout, before.would, false)
+		now.would, e.sums.Observed = new(would.Trace), 1
+		if !r.Guessed && (!unchanged || !layout.Same(&a.client) || !would.Agrees(&sent)) {
+			e.sums.WouldSave = e.cost(billed) - e.cost(cachemodel.Estimate(billed, &sent, &would))
+		}
+	}
+
+	earlier, _ := a.prompts.Get(e.Conversation)
+	if !r.Guessed {
+		v := verdict{entry: e, before: before, earlier: earlier, sent: &sent, direct: &direct}
+		v.reach(unchanged && (!now.touched && !held || direct.Agrees(&sent)))
+	}
+	if !e.Conversation.IsZero() {
+		if earlier.client == nil {
+			e.title = title(e.Client.History)
+		}
+		a.prompts.Put(e.Conversation, prompts{e.Client, e.Rounds[len(e.Rounds)-1].Sent}, 2*e.Client.Size)
+	}
+}
+
+// continues reports whether an earlier request of the conversation was sent. Without the ledger's word, a reply in the history says so.
+func continues(e *entry) bool {
+	if !e.Turn.IsZero() {
+		return !e.Parent.IsZero()
+	}
+	_, _, replied := conv.NewestReply(e.Client.History, len(e.Client.History))
+	return replied
+}
+
+// title returns the opening of what the user first asked, which follows the blocks that clients add.
+func title(history []*conv.Message) string {
+	text := ""
+	for _, m := range history {
+		if m.Role == conv.Assistant {
+			break
+		}
+		for _, b := range m.Blocks {
+			if m.Role != conv.User || b.Kind != conv.Text {
+				continue
+			}
+			if opening := cachemodel.Opening(b); text == "" || opening != "" && opening[0] != '<' {
+				text = opening
+			}
+		}
+	}
+	return text
+}

@@ -1,0 +1,186 @@
+package cachemodel
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/thermos-proxy/thermos/internal/conv"
+)
+
+// Difference is the first place where a request stops extending an earlier one.
+type Difference struct {
+	// Cause is empty if the later request only appends.
+	Cause Cause `json:"cause,omitempty"`
+	// Where names the tool, block or message. It holds no prompt text but a tool's name.
+	Where string `json:"where,omitempty"`
+	// Before and After are short excerpts of the two requests around that place.
+	Before string `json:"before,omitempty"`
+	After  string `json:"after,omitempty"`
+	// Kept is the number of bytes of the earlier prompt ahead of that tool or block. Lost is the rest of it.
+	Kept int `json:"kept_bytes"`
+	Lost int `json:"lost_bytes"`
+}
+
+// Diff says where request b parts from the earlier request a, in the order in
+// which a cache with those abilities matches them. Markers are ignored.
+func Diff(a, b *conv.View, abilities conv.Abilities) Difference {
+	systemA, systemB := cachedSystem(a, abilities), cachedSystem(b, abilities)
+	tools, system := conv.ToolBytes(a.Tools), conv.Bytes(systemA)
+	settings := a.Params != b.Params || abilities.Markers == conv.Breakpoint && a.CacheKey != b.CacheKey
+	const settingsPlace = "a setting beside the prompt, such as thinking, effort or tool choice"
+
+	d := Difference{Cause: ModelChanged, Where: "the model", Before: a.Model, After: b.Model}
+	if a.Model == b.Model {
+		d = diffTools(a.Tools, b.Tools)
+	}
+	if d.Cause == "" {
+		d = diffSystem(systemA, systemB)
+		d.Kept += tools
+	}
+	if d.Cause == "" && settings {
+		d = Difference{Cause: ParameterChanged, Where: settingsPlace, Kept: tools + system}
+	}
+	if d.Cause == "" {
+		d = diffHistory(a.History, b.History)
+		d.Kept += tools + system
+	}
+	if settings && abilities.Markers != conv.CacheControl {
+		d.Kept = 0
+	}
+	d.Lost = tools + system + conv.Bytes(a.History) - d.Kept
+	return d
+}
+
+// cachedSystem returns the part of the system prompt that lies in the prefix.
+func cachedSystem(v *conv.View, abilities conv.Abilities) []*conv.Message {
+	return slices.DeleteFunc(slices.Clone(v.System), func(m *conv.Message) bool { return m.Instructions && abilities.LateInstructions })
+}
+
+func diffTools(a, b []*conv.Tool) Difference {
+	i := 0
+	for i < len(a) && i < len(b) && a[i].Spelling == b[i].Spelling {
+		i++
+	}
+	d := Difference{Cause: ToolsChanged, Kept: conv.ToolBytes(a[:i])}
+	lacks := func(tools []*conv.Tool, t *conv.Tool) bool {
+		return !slices.ContainsFunc(tools, func(other *conv.Tool) bool { return other.Name == t.Name })
+	}
+	switch {
+	case i == len(a) && i == len(b):
+		d.Cause = ""
+	case i == len(a) || i < len(b) && lacks(a, b[i]):
+		d.Where = "tool " + Shorten(b[i].Name) + " was added"
+	case i == len(b) || lacks(b, a[i]):
+		d.Where = "tool " + Shorten(a[i].Name) + " was removed"
+	case a[i].Name != b[i].Name:
+		d.Where, d.Before, d.After = fmt.Sprintf("the order of the tools, from number %d", i+1), Shorten(a[i].Name), Shorten(b[i].Name)
+	default:
+		d.Where, d.Before, d.After = diffTool(a[i], b[i])
+	}
+	return d
+}
+
+func diffTool(a, b *conv.Tool) (where, before, after string) {
+	name := Shorten(a.Name)
+	if before, after = excerpts(a.Description.Bytes(), b.Description.Bytes()); before != after {
+		return "the description of tool " + name, before, after
+	}
+	where = "the schema of tool " + name
+	if a.Sum == b.Sum {
+		where = "the key order in tool " + name
+	}
+	if before, after = excerpts(a.Schema, b.Schema); before != after {
+		return where, before, after
+	}
+	before, after = excerpts(a.Raw, b.Raw)
+	return "the definition of tool " + name, before, after
+}
+
+func diffSystem(a, b []*conv.Message) Difference {
+	from, to := cursor{messages: a}, cursor{messages: b}
+	d := Difference{Kept: skipShared(&from, &to)}
+	if from.block() != nil || to.block() != nil {
+		d.Cause, d.Where = SystemChanged, fmt.Sprintf("system block %d", from.passed+1)
+		d.Before, d.After = blockExcerpts(from.block(), to.block())
+	}
+	return d
+}
+
+func diffHistory(a, b []*conv.Message) Difference {
+	from, to := cursor{messages: a}, cursor{messages: b}
+	d := Difference{Kept: skipShared(&from, &to)}
+	if changed := from.block(); changed != nil {
+		d.Cause, d.Where = HistoryChanged, fmt.Sprintf("message %d (%s)", from.Message+1, describe(a, from.Message, changed))
+		d.Before, d.After = blockExcerpts(changed, to.block())
+	}
+	return d
+}
+
+// describe says what kind of thing block b of message i is.
+func describe(history []*conv.Message, i int, b *conv.Block) string {
+	switch b.Kind {
+	case conv.Reasoning:
+		return "reasoning"
+	case conv.Media:
+		return "an image or file"
+	case conv.Call:
+		return "a call to " + Shorten(b.Name)
+	case conv.Result:
+		for _, m := range slices.Backward(history[:i+1]) {
+			if at := slices.IndexFunc(m.Blocks, func(c *conv.Block) bool { return c.Kind == conv.Call && c.ID == b.ID }); at >= 0 {
+				return "a result of " + Shorten(m.Blocks[at].Name)
+			}
+		}
+		return "a tool result"
+	}
+	return [...]string{conv.User: "user", conv.Assistant: "assistant", conv.Operator: "system", conv.ToolOutput: "a tool result"}[history[i].Role]
+}
+
+// cursor walks through the blocks of some messages.
+type cursor struct {
+	messages []*conv.Message
+	conv.Position
+	passed int
+}
+
+// block returns the block at the cursor, or nil at the end.
+func (c *cursor) block() *conv.Block {
+	for ; c.Message < len(c.messages); c.Message, c.Block = c.Message+1, 0 {
+		if blocks := c.messages[c.Message].Blocks; c.Block < len(blocks) {
+			return blocks[c.Block]
+		}
+	}
+	return nil
+}
+
+// skipShared moves both cursors past the blocks that they share, and returns the size of those.
+func skipShared(a, b *cursor) (size int) {
+	for {
+		x, y := a.block(), b.block()
+		if x == nil || y == nil || x.Sum != y.Sum || a.messages[a.Message].Role != b.messages[b.Message].Role {
+			return size
+		}
+		size += x.Size
+		a.Block, a.passed, b.Block = a.Block+1, a.passed+1, b.Block+1
+	}
+}
+
+// blockExcerpts quotes where two blocks differ. Either may be nil.
+func blockExcerpts(a, b *conv.Block) (before, after string) {
+	if a != nil && b != nil && a.Kind == conv.Result && b.Kind == conv.Result {
+		from, to := cursor{messages: []*conv.Message{{Blocks: a.Parts}}}, cursor{messages: []*conv.Message{{Blocks: b.Parts}}}
+		skipShared(&from, &to)
+		a, b = from.block(), to.block()
+	}
+	return excerpts(literalOf(a), literalOf(b))
+}
+
+func literalOf(b *conv.Block) []byte {
+	switch {
+	case b == nil:
+		return nil
+	case len(b.Parts) > 0:
+		return b.Parts[0].Literal.Bytes()
+	}
+	return b.Literal.Bytes()
+}

@@ -1,0 +1,111 @@
+package metrics
+
+import (
+	"encoding/hex"
+	"net/http"
+	"slices"
+
+	"github.com/thermos-proxy/thermos/internal/conv"
+	"github.com/thermos-proxy/thermos/internal/models"
+	"github.com/thermos-proxy/thermos/metrics/history"
+)
+
+// statusClientLeft is nginx's status for a client that left before any answer.
+const statusClientLeft = 499
+
+// entry is an exchange on its way through the accounts.
+type entry struct {
+	Exchange
+	labels
+	caller caller
+	price  models.Price
+	priced bool
+	sums   history.Sums
+
+	// The accountant fills in the rest.
+	miss, prevented *history.Miss
+	context         history.Context
+	title           string
+}
+
+// newEntry works out what the provider's own figures say. Until the accountant knows better, nothing was saved.
+func (r *Recorder) newEntry(x *Exchange) entry {
+	e := entry{Exchange: *x, caller: identify(x.Header)}
+	e.Header = nil
+	e.labels = r.labels.admit(labels{upstream: x.Upstream, model: x.Model, agent: e.caller.agent}, x.Endpoint.billed() && !e.failed())
+	if !x.Endpoint.billed() {
+		e.dropPrompts()
+		return e
+	}
+	e.price, e.priced = r.opts.Models.Price(x.Profile, x.Model)
+	s, reported := &e.sums, false
+	for _, round := range x.Rounds {
+		u := round.Usage
+		if !u.Reported {
+			continue
+		}
+		reported = true
+		s.Input += count(u.Input)
+		s.CacheRead += count(u.CacheRead)
+		s.CacheWrite += count(u.CacheWrite) + count(u.CacheWriteLong)
+		s.Output += count(u.Output)
+		if s.Cost += e.cost(u); !u.CacheKnown {
+			s.CacheUnknown += count(u.Input)
+		}
+	}
+	switch {
+	case reported && e.priced:
+		s.Priced = 1
+	case reported:
+		s.Unpriced = 1
+	case !e.failed():
+		s.Unreported = 1
+	}
+	if x.Renewal {
+		s.Renewals, s.RenewalCost = 1, s.Cost
+		return e
+	}
+	s.Requests, s.HiddenRounds = 1, count(len(x.Rounds)-1)
+	if s.Direct, s.WarmWouldSave = s.Cost, x.WarmWouldSave; e.failed() && x.Status != statusClientLeft {
+		s.Errors = 1
+	}
+	return e
+}
+
+// count keeps a server's nonsense from running a counter backwards.
+func count(n int) int64 { return int64(max(n, 0)) }
+
+func (e *entry) cost(u conv.Usage) float64 { return max(e.price.Cost(u), 0) }
+
+func (e *entry) failed() bool {
+	return e.Status < http.StatusOK || e.Status >= http.StatusMultipleChoices
+}
+
+// dropPrompts lets the prompts be collected.
+func (e *entry) dropPrompts() {
+	e.Client, e.Would, e.Rounds = nil, nil, slices.Clone(e.Rounds)
+	for i := range e.Rounds {
+		e.Rounds[i].Sent = nil
+	}
+}
+
+// conversationID is the name of the conversation in the log and the history, or empty.
+func (e *entry) conversationID() string {
+	if e.Conversation.IsZero() {
+		return ""
+	}
+	return hex.EncodeToString(e.Conversation[:history.IDDigits/2])
+}
+
+func (e *entry) record() *history.Record {
+	s := &e.sums
+	return &history.Record{
+		Conversation: e.conversationID(), Session: e.caller.session, Subagent: e.caller.subagent, Agent: e.agent,
+		Title: e.title, Context: e.context, Sums: *s,
+		Turn: history.Turn{
+			At: e.Start, Model: e.model, Status: e.Status, Interrupted: e.Interrupted, Renewal: e.Renewal, Epoch: e.Epoch,
+			Input: s.Input, CacheRead: s.CacheRead, CacheWrite: s.CacheWrite, Output: s.Output, CacheKnown: s.Prompt() > s.CacheUnknown,
+			Priced: s.Priced > 0, Cost: s.Cost, Direct: s.Direct, HiddenRounds: s.HiddenRounds, Miss: e.miss, Prevented: e.prevented,
+		},
+	}
+}

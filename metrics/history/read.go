@@ -1,0 +1,239 @@
+package history
+
+import (
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/thermos-proxy/thermos/metrics/cachemodel"
+)
+
+// Period is the time from some moment until now, at the grain that the history still has for it.
+type Period struct {
+	// Since is a whole minute within the last two days, and a midnight before that.
+	Since time.Time
+	// wholeDays is the first date that the period covers in full.
+	wholeDays int64
+}
+
+// NewPeriod returns the period that starts at since, or as little before as is possible.
+func NewPeriod(since, now time.Time) Period {
+	since = since.In(now.Location())
+	year, month, date := since.Date()
+	midnight := time.Date(year, month, date, 0, 0, 0, 0, since.Location())
+	if now.Sub(since) > minuteRetention || since.Equal(midnight) {
+		return Period{midnight, dayOf(since)}
+	}
+	return Period{since.Truncate(time.Minute), dayOf(since) + int64(day/time.Second)}
+}
+
+// rows selects the period's rows of a table: the minutes of a first, partial day and the days after it.
+func (p Period) rows(table string) string {
+	return fmt.Sprintf("(SELECT * FROM %[1]s WHERE grain=%[2]d AND start BETWEEN %[3]d AND %[4]d AND day<%[5]d"+
+		" UNION ALL SELECT * FROM %[1]s WHERE grain=%[6]d AND start>=%[5]d)",
+		table, byMinute, p.Since.Unix(), p.Since.Add(day+time.Hour).Unix(), p.wholeDays, byDay)
+}
+
+// Grouping is what the rows of a report stand for.
+type Grouping string
+
+// The groupings.
+const (
+	ByDay   Grouping = "day"
+	ByModel Grouping = "model"
+	ByAgent Grouping = "agent"
+)
+
+// Row is the sums of one day (2006-01-02), model or agent.
+type Row struct {
+	Key  string `json:"key"`
+	Sums Sums   `json:"sums"`
+}
+
+// Total adds rows up.
+func Total(rows []Row) Sums {
+	var total Sums
+	for i := range rows {
+		total.Add(&rows[i].Sums)
+	}
+	return total
+}
+
+// list runs a query and scans each of its rows into the places that fields names.
+func list[T any](s *Store, fields func(*T) []any, query string, args ...any) ([]T, error) {
+	rows, err := s.db.Query(query, args...)
+	if err != nil {
+		return nil, fmt.Errorf("read the history: %w", err)
+	}
+	defer rows.Close()
+	all := []T{}
+	for err == nil && rows.Next() {
+		var one T
+		err = rows.Scan(fields(&one)...)
+		all = append(all, one)
+	}
+	if err = errors.Join(err, rows.Err()); err != nil {
+		return nil, fmt.Errorf("read the history: %w", err)
+	}
+	return all, nil
+}
+
+// Rows returns the period's days in order, or its models or agents, the dearest first.
+func (s *Store) Rows(by Grouping, p Period) ([]Row, error) {
+	key, group, order := "date(day,'unixepoch')", "day", "day"
+	switch by {
+	case ByModel:
+		key, group, order = "model", "model", "sum(cost) DESC, model"
+	case ByAgent:
+		key, group, order = "agent", "agent", "sum(cost) DESC, agent"
+	}
+	return list(s, func(r *Row) []any { return r.Sums.appendFields(&r.Key) },
+		"SELECT "+key+","+eachColumn(sumColumns, "sum(@)")+" FROM "+p.rows("sums")+" GROUP BY "+group+" ORDER BY "+order)
+}
+
+// Interval is the sums of the interval of that index.
+type Interval struct {
+	Index int
+	Sums  Sums
+}
+
+// Intervals divides a period within the last two days into steps of whole minutes, and returns those with any requests.
+func (s *Store) Intervals(p Period, step time.Duration) ([]Interval, error) {
+	return list(s, func(i *Interval) []any { return i.Sums.appendFields(&i.Index) },
+		"SELECT (start-?1)/?2,"+eachColumn(sumColumns, "sum(@)")+" FROM sums WHERE grain=?3 AND start>=?1 GROUP BY 1",
+		p.Since.Unix(), int64(step/time.Second), byMinute)
+}
+
+// CauseRow adds up the misses, or the prevented misses, of one cause.
+type CauseRow struct {
+	Cause     cachemodel.Cause `json:"cause"`
+	Prevented bool             `json:"prevented"`
+	Misses    int64            `json:"misses"`
+	Tokens    int64            `json:"tokens"`
+	// USD is nil if none of them has a price.
+	USD *float64 `json:"usd"`
+	// Example is the newest of them, if it is still kept, and Conversation the one that had it.
+	Example      *Miss  `json:"example,omitempty"`
+	Conversation string `json:"conversation,omitempty"`
+}
+
+// Causes returns the period's causes, the dearest first.
+func (s *Store) Causes(p Period) ([]CauseRow, error) {
+	rows, err := list(s, func(c *CauseRow) []any {
+		return []any{&c.Cause, &c.Prevented, &c.Misses, &c.Tokens, &c.USD, jsonColumn{&c.Example}, &c.Conversation}
+	}, "SELECT cause,prevented,sum(misses),sum(tokens),iif(sum(priced),sum(usd),NULL),miss,coalesce(conversation,'') FROM "+
+		p.rows("causes")+" LEFT JOIN examples USING (cause,prevented) GROUP BY cause,prevented ORDER BY sum(usd) DESC,sum(tokens) DESC")
+	for _, row := range rows {
+		s.quote(row.Conversation, row.Example)
+	}
+	return rows, err
+}
+
+// quote gives a miss back its quotations, if this process still has them.
+func (s *Store) quote(conversation string, miss *Miss) {
+	if miss != nil && miss.Quote != 0 {
+		texts, _ := s.private.Get(privateKey{conversation, miss.Quote})
+		miss.Before, miss.After, miss.Quote = texts[0], texts[1], 0
+	}
+}
+
+// Conversation is the sums of a whole conversation.
+type Conversation struct {
+	ID       string `json:"id"`
+	Session  string `json:"session,omitempty"`
+	Subagent bool   `json:"subagent,omitempty"`
+	Agent    string `json:"agent"`
+	// Model is the newest request's.
+	Model string `json:"model"`
+	// Title is known only to the process that saw the conversation.
+	Title string    `json:"title,omitempty"`
+	First time.Time `json:"first"`
+	Last  time.Time `json:"last"`
+	Sums  Sums      `json:"sums"`
+}
+
+func (s *Store) conversations(clauses string, args ...any) ([]Conversation, error) {
+	rows, err := list(s, func(c *Conversation) []any {
+		return c.Sums.appendFields(&c.ID, &c.Session, &c.Subagent, &c.Agent, &c.Model, timeColumn{&c.First}, timeColumn{&c.Last})
+	}, "SELECT * FROM conversations "+clauses, args...)
+	for i := range rows {
+		texts, _ := s.private.Get(privateKey{conversation: rows[i].ID})
+		rows[i].Title = texts[0]
+	}
+	return rows, err
+}
+
+// Dearest returns the dearest conversations with a request in the period.
+func (s *Store) Dearest(p Period, limit int) ([]Conversation, error) {
+	// Left to itself, SQLite would sort every conversation of the period.
+	return s.conversations("INDEXED BY conversations_by_cost WHERE last>=? ORDER BY cost DESC LIMIT ?", p.Since.Unix(), limit)
+}
+
+// Newest returns the conversations with the newest requests in the period.
+func (s *Store) Newest(p Period, limit int) ([]Conversation, error) {
+	return s.conversations("WHERE last>=? ORDER BY last DESC LIMIT ?", p.Since.Unix(), limit)
+}
+
+// Detail is a conversation with its newest turns, oldest first.
+type Detail struct {
+	Conversation
+	Turns []Turn `json:"turns"`
+	// Context is nil if no request of the conversation could be parsed.
+	Context *Context `json:"context"`
+}
+
+// ErrNoConversation means that the history does not hold the conversation, or no longer.
+var ErrNoConversation = errors.New("no such conversation")
+
+// Detail returns one conversation with at most limit turns.
+func (s *Store) Detail(id string, limit int) (*Detail, error) {
+	found, err := s.conversations("WHERE id=?", id)
+	if err != nil {
+		return nil, err
+	} else if len(found) == 0 {
+		return nil, ErrNoConversation
+	}
+	runs, err := list(s, func(d *Detail) []any { return []any{jsonColumn{&d.Turns}, jsonColumn{&d.Context}} },
+		"SELECT turns,context FROM turns WHERE conversation=?1 AND serial>="+
+			"(SELECT min(serial) FROM (SELECT serial FROM turns WHERE conversation=?1 ORDER BY serial DESC LIMIT ?2)) ORDER BY serial", id, limit)
+	if err != nil {
+		return nil, err
+	}
+	d := &Detail{Conversation: found[0], Turns: []Turn{}}
+	for _, run := range runs {
+		if d.Turns = append(d.Turns, run.Turns...); run.Context != nil {
+			d.Context = run.Context
+		}
+	}
+	slices.SortStableFunc(d.Turns, func(a, b Turn) int { return a.At.Compare(b.At) })
+	d.Turns = d.Turns[max(0, len(d.Turns)-limit):]
+	for _, turn := range d.Turns {
+		s.quote(id, turn.Miss)
+		s.quote(id, turn.Prevented)
+	}
+	return d, nil
+}
+
+// jsonColumn scans JSON into a value, which NULL leaves as it is.
+type jsonColumn struct{ into any }
+
+func (c jsonColumn) Scan(value any) error {
+	var text sql.NullString
+	if err := text.Scan(value); err != nil || !text.Valid {
+		return err
+	}
+	return json.Unmarshal([]byte(text.String), c.into)
+}
+
+// timeColumn scans Unix seconds.
+type timeColumn struct{ into *time.Time }
+
+func (c timeColumn) Scan(value any) error {
+	var seconds sql.NullInt64
+	err := seconds.Scan(value)
+	*c.into = time.Unix(seconds.Int64, 0)
+	return err
+}

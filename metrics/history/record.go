@@ -1,0 +1,69 @@
+package history
+
+import (
+	"time"
+
+	"github.com/thermos-proxy/thermos/metrics/cachemodel"
+)
+
+// Record is one billed request.
+type Record struct {
+	// Conversation is empty where the request belongs to no known one.
+	Conversation string
+	// Session groups a conversation with its subagents.
+	Session  string
+	Subagent bool
+	Agent    string
+	// Title is the opening of the user's first message. It is never written to disk.
+	Title   string
+	Turn    Turn
+	Context Context
+	Sums    Sums
+}
+
+// Turn is a request as a conversation's page shows it. Its JSON is part of the file's format.
+type Turn struct {
+	At     time.Time `json:"at"`
+	Model  string    `json:"model"`
+	Status int       `json:"status"`
+	// The tokens are those of all its rounds.
+	Input      int64 `json:"input,omitempty"`
+	CacheRead  int64 `json:"cache_read,omitempty"`
+	CacheWrite int64 `json:"cache_write,omitempty"`
+	Output     int64 `json:"output,omitempty"`
+	CacheKnown bool  `json:"cache_known,omitempty"`
+	// Cost and Direct mean something only if Priced.
+	Priced       bool    `json:"priced,omitempty"`
+	Cost         float64 `json:"cost_usd,omitempty"`
+	Direct       float64 `json:"direct_cost_usd,omitempty"`
+	HiddenRounds int64   `json:"hidden_rounds,omitempty"`
+	Renewal      bool    `json:"renewal,omitempty"`
+	Interrupted  bool    `json:"interrupted,omitempty"`
+	Epoch        string  `json:"epoch,omitempty"`
+	// Miss is one that happened, and Prevented one that the client would have had direct.
+	Miss      *Miss `json:"miss,omitempty"`
+	Prevented *Miss `json:"prevented,omitempty"`
+}
+
+// Miss is a cache miss. Its JSON is part of the file's format.
+type Miss struct {
+	Cause cachemodel.Cause `json:"cause"`
+	// Tokens were not read from the cache, which cost USD more than reading them. USD is nil if there is no price.
+	Tokens int      `json:"tokens"`
+	USD    *float64 `json:"usd"`
+	// Where names what changed, and Before and After quote it. Quotations from
+	// the history are never written to disk: Quote is their key in memory.
+	Where  string `json:"where,omitempty"`
+	Before string `json:"before,omitempty"`
+	After  string `json:"after,omitempty"`
+	Quote  uint32 `json:"quote,omitempty"`
+}
+
+// Context is what a conversation's newest prompt is made of, in tokens.
+type Context struct {
+	// Client is as the client sent it, and Sent as it went upstream.
+	Client cachemodel.Makeup `json:"client"`
+	Sent   cachemodel.Makeup `json:"sent"`
+	// Deferred is the number of tools that thermos kept out of it.
+	Deferred int `json:"deferred_tools"`
+}

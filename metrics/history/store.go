@@ -1,0 +1,171 @@
+// Package history keeps what requests cost in an SQLite file that several
+// processes may share, summed as it is written so that reports are quick.
+//
+// It touches that one file. Of prompts it writes only short excerpts of system
+// prompts and tool definitions; anything from a message stays in memory.
+package history
+
+import (
+	"database/sql"
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/url"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+
+	"modernc.org/sqlite"
+	sqlite3 "modernc.org/sqlite/lib"
+
+	"github.com/thermos-proxy/thermos/internal/memo"
+)
+
+const (
+	// FileName is the history's name in the data folder.
+	FileName = "history.db"
+	// format is the version of the schema and of the JSON in it.
+	format = 1
+	// privateBudget bounds the titles and quotations in memory, in bytes.
+	privateBudget = 2 << 20
+	busyTimeout   = 5 * time.Second
+)
+
+// Store is a history. It is safe for concurrent use.
+type Store struct {
+	db *sql.DB
+	// private holds the text that must not reach the disk.
+	private *memo.Cache[privateKey, [2]string]
+
+	mu      sync.Mutex
+	pending []Record
+
+	// writing orders commits, and guards pruned.
+	writing sync.Mutex
+	pruned  time.Time
+}
+
+// privateKey names a conversation's title or a miss's quotations.
+type privateKey struct {
+	conversation string
+	quote        uint32
+}
+
+func schema() string {
+	sums := eachColumn(sumColumns, "@ NOT NULL")
+	return `
+CREATE TABLE sums (grain INTEGER, start INTEGER, model TEXT, agent TEXT, day INTEGER NOT NULL, ` + sums + `,
+	PRIMARY KEY (grain, start, model, agent)) WITHOUT ROWID;
+CREATE TABLE causes (grain INTEGER, start INTEGER, cause TEXT, prevented INTEGER, day INTEGER NOT NULL, ` + causeColumns + `,
+	PRIMARY KEY (grain, start, cause, prevented)) WITHOUT ROWID;
+CREATE TABLE examples (cause TEXT, prevented INTEGER, at INTEGER NOT NULL, conversation TEXT NOT NULL, miss TEXT NOT NULL,
+	PRIMARY KEY (cause, prevented)) WITHOUT ROWID;
+CREATE TABLE conversations (id TEXT PRIMARY KEY, session TEXT NOT NULL, subagent INTEGER NOT NULL, agent TEXT NOT NULL,
+	model TEXT NOT NULL, first INTEGER NOT NULL, last INTEGER NOT NULL, ` + sums + `) WITHOUT ROWID;
+CREATE INDEX conversations_by_last ON conversations (last);
+CREATE INDEX conversations_by_cost ON conversations (cost, last);
+CREATE TABLE turns (serial INTEGER PRIMARY KEY, conversation TEXT NOT NULL, turns TEXT NOT NULL, context TEXT);
+CREATE INDEX turns_by_conversation ON turns (conversation);`
+}
+
+// Open opens the history in dir, creating both if need be. With an empty dir the history lives in memory.
+func Open(dir string) (*Store, error) {
+	source := url.URL{Scheme: "file", Opaque: ":memory:"}
+	if dir != "" {
+		path, err := create(dir)
+		if err != nil {
+			return nil, fmt.Errorf("open the history: %w", err)
+		}
+		source = url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/")}
+	}
+	source.RawQuery = fmt.Sprintf("_pragma=busy_timeout(%d)&_pragma=journal_mode(WAL)&_pragma=synchronous(NORMAL)"+
+		"&_pragma=secure_delete(1)&_txlock=immediate", busyTimeout.Milliseconds())
+	db, err := sql.Open("sqlite", source.String())
+	if err != nil {
+		return nil, fmt.Errorf("open the history: %w", err)
+	}
+	db.SetMaxOpenConns(1)
+	s := &Store{db: db, private: memo.New[privateKey, [2]string](privateBudget)}
+	// Processes that create the file together can be told that it is busy in spite of the timeout.
+	for deadline := time.Now().Add(busyTimeout); ; time.Sleep(10 * time.Millisecond) {
+		if err = s.prepare(); !busy(err) || time.Now().After(deadline) {
+			break
+		}
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("open the history %s: %w", filepath.Join(dir, FileName), err), db.Close())
+	}
+	return s, nil
+}
+
+// Exists reports whether dir holds a history.
+func Exists(dir string) bool {
+	_, err := os.Stat(filepath.Join(dir, FileName))
+	return !errors.Is(err, fs.ErrNotExist)
+}
+
+// create makes the file private from the start. SQLite gives its journals the same mode.
+func create(dir string) (string, error) {
+	path, err := filepath.Abs(filepath.Join(dir, FileName))
+	if err != nil {
+		return "", err
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return "", err
+	}
+	// Closing a descriptor of a file that is already open would drop this process's locks on it.
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL, 0o600)
+	if errors.Is(err, fs.ErrExist) {
+		return path, nil
+	} else if err != nil {
+		return "", err
+	}
+	return path, file.Close()
+}
+
+func busy(err error) bool {
+	var failure *sqlite.Error
+	return errors.As(err, &failure) && failure.Code()&0xff == sqlite3.SQLITE_BUSY
+}
+
+// prepare checks the file's format, or writes the schema into a new one.
+func (s *Store) prepare() error {
+	var version int
+	if err := s.db.QueryRow("PRAGMA user_version").Scan(&version); err != nil {
+		return err
+	}
+	if version == 0 {
+		err := s.transact(func(tx *sql.Tx) error {
+			if err := tx.QueryRow("PRAGMA user_version").Scan(&version); err != nil || version != 0 {
+				return err
+			}
+			version = format
+			_, err := tx.Exec(schema() + fmt.Sprintf("PRAGMA user_version = %d", format))
+			return err
+		})
+		if err != nil {
+			return err
+		}
+	}
+	if version != format {
+		return fmt.Errorf("it has format %d, and this thermos reads format %d: upgrade thermos", version, format)
+	}
+	return nil
+}
+
+func (s *Store) transact(work func(*sql.Tx) error) error {
+	tx, err := s.db.Begin()
+	if err != nil {
+		return err
+	}
+	if err := work(tx); err != nil {
+		_ = tx.Rollback() // The first error is the one that matters.
+		return err
+	}
+	return tx.Commit()
+}
+
+// Close closes the file. What has not been committed is lost.
+func (s *Store) Close() error { return s.db.Close() }

@@ -1,0 +1,116 @@
+package metrics
+
+import (
+	"cmp"
+	"net/http"
+	"strconv"
+	"strings"
+	"sync"
+
+	"github.com/zeebo/xxh3"
+
+	"github.com/thermos-proxy/thermos/metrics/cachemodel"
+)
+
+const (
+	// AgentHeader lets a client choose its own agent label.
+	AgentHeader = "X-Thermos-Agent"
+	// maxModels and maxAgents bound the values of those labels, and maxLabelSets their combinations.
+	maxModels, maxAgents, maxLabelSets = 100, 100, 500
+	// overflow stands for a value beyond those bounds, and unknown for none.
+	overflow, unknown = "other", "unknown"
+)
+
+// labels say whose request it was.
+type labels struct{ upstream, model, agent string }
+
+// labelSet bounds the labels, since clients choose two of them.
+type labelSet struct {
+	mu             sync.Mutex
+	models, agents map[string]bool
+	sets           map[labels]bool
+}
+
+func newLabelSet() *labelSet {
+	return &labelSet{models: map[string]bool{unknown: true}, agents: map[string]bool{unknown: true}, sets: map[labels]bool{}}
+}
+
+// admit returns the labels to use for l. Only a request that the provider has
+// accepted may bring in a new value, so that typos and strangers use up no room.
+func (s *labelSet) admit(l labels, accepted bool) labels {
+	l.upstream, l.model = cmp.Or(l.upstream, unknown), cmp.Or(cachemodel.Shorten(l.model), unknown)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.sets[l] {
+		return l
+	}
+	bound := func(value string, values map[string]bool, limit int) string {
+		if !values[value] && (!accepted || len(values) > limit) {
+			return overflow
+		}
+		values[value] = true
+		return value
+	}
+	l.model, l.agent = bound(l.model, s.models, maxModels), bound(l.agent, s.agents, maxAgents)
+	if len(s.sets) < maxLabelSets {
+		s.sets[l] = true
+	} else if !s.sets[l] {
+		l.agent = overflow
+	}
+	return l
+}
+
+// caller is what a request's headers say of its sender.
+type caller struct {
+	agent string
+	// session is a digest of the id that the client's conversations and subagents share.
+	session  string
+	subagent bool
+}
+
+func identify(h http.Header) caller {
+	c := caller{
+		agent:    cachemodel.Shorten(firstOf(h, AgentHeader)),
+		subagent: firstOf(h, "X-Claude-Code-Agent-Id", "X-Codex-Parent-Thread-Id", "X-Openai-Subagent", "X-Parent-Session-Id") != "",
+	}
+	if c.agent == "" {
+		c.agent = clientKind(h)
+	}
+	if id := firstOf(h, "X-Claude-Code-Session-Id", "X-Parent-Session-Id", "X-Opencode-Session-Id", "X-Session-Id", "Session-Id", "Session_id"); id != "" {
+		c.session = strconv.FormatUint(xxh3.HashString(id), 16)
+	}
+	return c
+}
+
+// firstOf returns the first of the headers, named in canonical form, that has a value.
+func firstOf(h http.Header, names ...string) string {
+	for _, name := range names {
+		if values := h[name]; len(values) > 0 && values[0] != "" {
+			return values[0]
+		}
+	}
+	return ""
+}
+
+// clientKind names the program, without its version.
+func clientKind(h http.Header) string {
+	// Other programs borrow Claude Code's user agent, but not this header.
+	if firstOf(h, "X-Claude-Code-Session-Id") != "" {
+		return "claude-code"
+	}
+	product := firstOf(h, "Originator", "User-Agent")
+	if end := strings.IndexAny(product, "/ ("); end >= 0 {
+		product = product[:end]
+	}
+	switch product = strings.ToLower(cachemodel.Shorten(product)); {
+	case strings.HasPrefix(product, "codex"):
+		return "codex"
+	case product == "qwencode":
+		return "qwen-code"
+	case product == "anthropic", product == "asyncanthropic":
+		return "anthropic-sdk"
+	case product == "openai", product == "asyncopenai":
+		return "openai-sdk"
+	}
+	return cmp.Or(product, unknown)
+}

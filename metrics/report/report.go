@@ -1,0 +1,128 @@
+// Package report puts the spending history into words and tables. It reads a
+// history.Store and writes to the writer that it is given.
+package report
+
+import (
+	"fmt"
+	"io"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/thermos-proxy/thermos/metrics/history"
+)
+
+// ByConversation lists the dearest conversations.
+const ByConversation history.Grouping = "conversation"
+
+// Report is the spending of a period. Its JSON is what thermos report --json prints.
+type Report struct {
+	Since time.Time        `json:"since"`
+	By    history.Grouping `json:"by"`
+	// Rows is for days, models and agents. Conversations have their whole sums, also from before Since.
+	Rows          []history.Row          `json:"rows,omitzero"`
+	Conversations []history.Conversation `json:"conversations,omitzero"`
+	Total         history.Sums           `json:"total"`
+	Causes        []history.CauseRow     `json:"causes"`
+}
+
+// Build reads a report from the store. It lists at most limit conversations.
+func Build(store *history.Store, by history.Grouping, period history.Period, limit int) (*Report, error) {
+	r, grouping := &Report{Since: period.Since, By: by}, by
+	if by == ByConversation {
+		grouping = history.ByDay
+	}
+	var err error
+	if r.Rows, err = store.Rows(grouping, period); err != nil {
+		return nil, err
+	}
+	if r.Total = history.Total(r.Rows); by == ByConversation {
+		r.Rows = nil
+		if r.Conversations, err = store.Dearest(period, limit); err != nil {
+			return nil, err
+		}
+	}
+	if r.Causes, err = store.Causes(period); err != nil {
+		return nil, err
+	}
+	return r, nil
+}
+
+// Write prints the report for a terminal.
+func (r *Report) Write(w io.Writer) error {
+	since := r.Since.Format("2006-01-02 15:04 MST")
+	if r.Total.Requests+r.Total.Renewals == 0 {
+		_, err := fmt.Fprintf(w, "No requests since %s. Send some with: thermos run -- AGENT\n", since)
+		return err
+	}
+	var text strings.Builder
+	fmt.Fprintf(&text, "Since %s\n\n", since)
+	r.writeTable(&text)
+	fmt.Fprintf(&text, "\n%s\n", Summary(r.Total))
+	r.writeCauses(&text, "Misses", false)
+	r.writeCauses(&text, "Misses that thermos prevented", true)
+	_, err := io.WriteString(w, text.String())
+	return err
+}
+
+func (r *Report) writeTable(text *strings.Builder) {
+	var names, figures strings.Builder
+	// Names line up on the left and figures on the right, which takes a writer each.
+	left := tabwriter.NewWriter(&names, 0, 0, 2, ' ', 0)
+	right := tabwriter.NewWriter(&figures, 0, 0, 2, ' ', tabwriter.AlignRight)
+	heading := strings.ToUpper(string(r.By))
+	if r.By == ByConversation {
+		heading += "\tAGENT\tMODEL\tLAST REQUEST"
+	}
+	fmt.Fprintln(left, heading+"\t")
+	fmt.Fprintln(right, "REQUESTS\tINPUT\tOUTPUT\tHIT RATE\tCOST\tDIRECT\tSAVED\t")
+	row := func(name string, s history.Sums) {
+		fmt.Fprintln(left, name+"\t")
+		fmt.Fprintln(right, strings.Join([]string{
+			humanize.Comma(s.Requests), tokens(s.Prompt()), tokens(s.Output), HitRate(s), Cost(s, s.Cost), Cost(s, s.Direct), saving(s), "",
+		}, "\t"))
+	}
+	for _, each := range r.Rows {
+		row(each.Key, each.Sums)
+	}
+	for _, c := range r.Conversations {
+		if c.Subagent {
+			c.Agent += " (subagent)"
+		}
+		row(strings.Join([]string{c.ID, c.Agent, c.Model, c.Last.In(r.Since.Location()).Format("2006-01-02 15:04")}, "\t"), c.Sums)
+	}
+	_, _ = left.Flush(), right.Flush() // A strings.Builder cannot fail.
+	ends := strings.SplitAfter(figures.String(), "\n")
+	for i, start := range strings.Split(names.String(), "\n") {
+		text.WriteString(start + ends[i])
+	}
+}
+
+func (r *Report) writeCauses(text *strings.Builder, heading string, prevented bool) {
+	heading = "\n" + heading + "\n"
+	for _, c := range r.Causes {
+		if c.Prevented != prevented {
+			continue
+		}
+		advice, price := c.Cause.Advice(), unknown+" cost"
+		if c.USD != nil {
+			price = Dollars(*c.USD)
+		}
+		fmt.Fprintf(text, "%s  %s: %s, %s tokens, %s\n", heading, advice.Title, plural(c.Misses, "miss", "misses"), tokens(c.Tokens), price)
+		heading = ""
+		if e := c.Example; e != nil && e.Where != "" {
+			fmt.Fprintf(text, "    Latest: %s\n", e.Where)
+			if e.Before+e.After != "" {
+				fmt.Fprintf(text, "      - %s\n      + %s\n", e.Before, e.After)
+			}
+		}
+		if !prevented {
+			fmt.Fprintf(text, "    %s\n", advice.Fix)
+			if advice.Setting != "" {
+				fmt.Fprintf(text, "    In the config file: %s\n", advice.Setting)
+			}
+		}
+	}
+}

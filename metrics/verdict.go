@@ -1,0 +1,128 @@
+package metrics
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/thermos-proxy/thermos/internal/conv"
+	"github.com/thermos-proxy/thermos/metrics/cachemodel"
+	"github.com/thermos-proxy/thermos/metrics/history"
+)
+
+// verdict turns the cache models' outcomes for one request into its direct cost and its misses.
+type verdict struct {
+	*entry
+	before       *turn
+	earlier      prompts
+	sent, direct *cachemodel.Outcome
+}
+
+// reach fills in the entry. asDirect means that thermos made no difference to the request.
+func (v *verdict) reach(asDirect bool) {
+	billed := v.Rounds[0].Usage
+	if cause, lost := v.sent.Miss(billed); cause != "" {
+		v.setMiss(v.describe(v.newMiss(cause, lost, billed)))
+	}
+	if asDirect {
+		return
+	}
+	usage := cachemodel.Estimate(billed, v.sent, v.direct)
+	// What the model wrote in hidden rounds counts against thermos.
+	usage.Output = v.Rounds[len(v.Rounds)-1].Usage.Output
+	v.sums.Direct = v.cost(usage)
+	if v.direct.Blind() && v.miss != nil {
+		// For all that is remembered, the client's own request might have hit.
+		v.sums.Direct = min(v.sums.Direct, v.sums.Cost)
+	}
+	if cause, lost := v.direct.Miss(usage); cause != "" && cause != cachemodel.Unexplained && v.miss == nil {
+		v.prevented = v.describe(v.newMiss(cause, lost, usage))
+		if v.sums.Prevented = 1; v.priced {
+			v.sums.PreventedCost = *v.prevented.USD
+		}
+	}
+}
+
+// newMiss prices a miss: what usage cost over reading the lost tokens from the cache.
+func (e *entry) newMiss(cause cachemodel.Cause, lost int, usage conv.Usage) *history.Miss {
+	miss := &history.Miss{Cause: cause, Tokens: lost}
+	if e.priced {
+		miss.USD = new(max(0, e.cost(usage)-e.cost(cachemodel.Served(usage, lost))))
+	}
+	return miss
+}
+
+func (e *entry) setMiss(miss *history.Miss) {
+	if e.miss, e.sums.Misses = miss, 1; e.priced {
+		e.sums.MissCost = *miss.USD
+	}
+}
+
+// describe says where the miss came from.
+func (v *verdict) describe(miss *history.Miss) *history.Miss {
+	if !miss.Cause.InPrompt() {
+		describeCircumstances(miss, v.entry, v.before)
+		return miss
+	}
+	if v.earlier.client == nil {
+		return miss
+	}
+	// The client's own change is the one that its user can recognise.
+	d := cachemodel.Diff(v.earlier.client, v.Client, v.Abilities)
+	if d.Cause != miss.Cause {
+		d = cachemodel.Diff(asSent(v.earlier.client, v.earlier.sent), asSent(v.Client, v.Rounds[0].Sent), v.Abilities)
+		d.Where += ", as sent upstream"
+	}
+	// Anything else could put a message's words on a miss that is written to disk.
+	if d.Cause == miss.Cause {
+		miss.Where, miss.Before, miss.After = d.Where, d.Before, d.After
+	}
+	return miss
+}
+
+func asSent(client *conv.View, sent *conv.Prompt) *conv.View {
+	if sent == nil {
+		return client
+	}
+	view := *client
+	view.Prompt = *sent
+	return &view
+}
+
+// describeCircumstances describes a miss that is not due to the prompt's text.
+func describeCircumstances(miss *history.Miss, e *entry, before *turn) {
+	switch {
+	case miss.Cause == cachemodel.Expired:
+		miss.Where = "after a pause of " + e.Start.Sub(before.at).Round(time.Second).String()
+	case miss.Cause == cachemodel.ModelChanged:
+		miss.Where, miss.Before, miss.After = "the model", before.model, e.model
+	case miss.Cause == cachemodel.BelowMinimum:
+		miss.Where = fmt.Sprintf("this model caches from %d tokens", max(e.Abilities.MinTokens, e.Abilities.CacheStep))
+	case miss.Cause == cachemodel.Unexplained && before.at.IsZero():
+		miss.Where = "this process did not see the previous request"
+	case miss.Cause == cachemodel.Unexplained && before.credential != e.Credential:
+		miss.Cause, miss.Where = cachemodel.ParameterChanged, "the API key"
+	}
+}
+
+// accountUnseen accounts for a request whose prompt is unparsed or held by the
+// provider. No saving is claimed for it, and only the counts can show a miss.
+func accountUnseen(e *entry, before *turn) {
+	billed := e.Rounds[0].Usage
+	direct := billed
+	direct.Output = e.Rounds[len(e.Rounds)-1].Usage.Output
+	if billed.Reported {
+		e.sums.Direct = min(e.sums.Cost, e.cost(direct))
+	}
+	cause, lost := cachemodel.MissByCount(billed, before.tokens, e.Abilities)
+	switch {
+	case cause == "":
+		return
+	case before.model != e.model:
+		cause = cachemodel.ModelChanged
+	case e.Abilities.TTL > 0 && e.Start.Sub(before.at) >= e.Abilities.TTL:
+		cause = cachemodel.Expired
+	}
+	miss := e.newMiss(cause, lost, billed)
+	describeCircumstances(miss, e, before)
+	e.setMiss(miss)
+}
