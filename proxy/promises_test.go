@@ -1,0 +1,292 @@
+package proxy_test
+
+import (
+	"bytes"
+	"context"
+	"flag"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+	"pgregory.net/rapid"
+
+	"github.com/thermos-proxy/thermos/bench/agent"
+	"github.com/thermos-proxy/thermos/bench/sim"
+	"github.com/thermos-proxy/thermos/proxy"
+)
+
+// TestMain seeds the properties. -rapid.seed and -rapid.checks on the command line still win.
+func TestMain(m *testing.M) {
+	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "25", "rapid.nofailfile": "true"} {
+		if err := flag.Set(name, value); err != nil {
+			fmt.Fprintln(os.Stderr, err)
+			os.Exit(1)
+		}
+	}
+	goleak.VerifyTestMain(m)
+}
+
+// branch is one line of a random conversation.
+type branch struct {
+	*agent.Agent
+	// last is what the provider saw last of this line, or nil where the client broke the line itself.
+	last *sim.Record
+	// secret is in this conversation's facts and in no other's.
+	secret string
+}
+
+// walk is a random run of conversations through one proxy. It checks the promises after every request.
+type walk struct {
+	*rig
+	t        *rapid.T
+	branches []*branch
+	secrets  []string
+	serial   int
+	// edited means that the client has broken its own prefix, so that a provider may refuse its reasoning.
+	edited bool
+}
+
+func newWalk(t *rapid.T, s setup) *walk {
+	numbered := s.dialect == agent.Chat && s.profile == sim.Local && rapid.Bool().Draw(t, "numbered ids")
+	w := &walk{t: t, rig: newRig(t, s, func(_ *proxy.Options, o *sim.Options) { o.NumberedCallIDs = numbered })}
+	var habits agent.Habit
+	for _, habit := range []agent.Habit{
+		agent.NoMarkers, agent.Clock, agent.ShuffledTools, agent.FactsInHead, agent.DropsUnknown,
+		agent.Reserializes, agent.StringContent, agent.TopLevelMarker, agent.LongTTL, agent.Instructions,
+	} {
+		if rapid.Bool().Draw(t, fmt.Sprint("habit ", habit)) {
+			habits |= habit
+		}
+	}
+	shape := rapid.SampledFrom([]agent.Shape{agent.Plain, agent.Plain, agent.OpenCode, agent.Pi, agent.DeepAgents}).Draw(t, "shape")
+	catalogue, stream := rapid.Bool().Draw(t, "catalogue"), rapid.Bool().Draw(t, "stream")
+	for range 2 {
+		a := w.agent(habits)
+		a.Shape, a.Stream = shape, stream
+		if catalogue {
+			a.Tools = slices.Concat(a.Tools, server("tracker", 14), server("wiki", 10))
+		}
+		b := &branch{Agent: a, secret: w.fresh("folder")}
+		a.Facts.Folder, a.Facts.Memory = "/home/"+b.secret, "Keep the notes of "+b.secret+" short."
+		w.branches, w.secrets = append(w.branches, b), append(w.secrets, b.secret)
+	}
+	return w
+}
+
+func (w *walk) fresh(prefix string) string {
+	w.serial++
+	return fmt.Sprintf("%s-%dx", prefix, w.serial)
+}
+
+func (w *walk) pick() *branch { return rapid.SampledFrom(w.branches).Draw(w.t, "branch") }
+
+// plan scripts a reply of random parts, which may have to search for its tool or read a cut result first.
+func (w *walk) plan(b *branch) (want []sim.Part) {
+	if rapid.IntRange(0, 3).Draw(w.t, "calls") > 0 {
+		for range rapid.IntRange(1, 2).Draw(w.t, "parallel") {
+			tool := rapid.SampledFrom(b.Tools).Draw(w.t, "tool")
+			want = append(want, sim.Call(tool.Name, `{"target":"`+w.fresh("target")+`"}`))
+		}
+	}
+	narrates, reads, mixes := rapid.Bool().Draw(w.t, "narrates"), rapid.Bool().Draw(w.t, "reads"), rapid.Bool().Draw(w.t, "mixes")
+	word, round := w.fresh("word"), 0
+	w.provider.SetModel(func(p *sim.Prompt) sim.Reply {
+		round++
+		parts := []sim.Part{sim.Thinking(fmt.Sprintf("Thought %d on %s.", round, word))}
+		if narrates || len(want) == 0 {
+			parts = append(parts, sim.Text(fmt.Sprintf("Step %d of %s. ", round, word)))
+		}
+		var hidden, calls []sim.Part
+		if results := p.Parts(sim.KindResult); reads && len(results) > 0 && round == 1 {
+			if step, ok := p.ReadBack(results[len(results)-1].ID, sim.Read{Offset: 9000, Limit: 500}); ok {
+				hidden = append(hidden, step)
+			}
+		}
+		ready := true
+		for _, call := range want {
+			if step, arrived := p.Reach(call.Name, call.Args); arrived {
+				calls = append(calls, step)
+			} else {
+				hidden, ready = append(hidden, step), false
+			}
+		}
+		if len(hidden) > 0 && (!ready || !mixes) {
+			calls = nil
+		}
+		return sim.Say(slices.Concat(parts, hidden, calls)...)
+	})
+	return want
+}
+
+func (w *walk) request(b *branch) {
+	result := "ok"
+	if rapid.IntRange(0, 3).Draw(w.t, "result") == 0 {
+		result = w.fresh("log") + "\n" + longLog(400)
+	}
+	proceed(b.Agent, result)
+	w.resend(b)
+}
+
+func (w *walk) resend(b *branch) {
+	want := w.plan(b)
+	w.provider.Drain()
+	w.provider.Advance(3 * time.Second)
+	reply, err := b.Send(context.Background())
+	rounds := w.provider.Drain()
+	if w.edited && len(rounds) > 1 && strings.Contains(rounds[0].Rejection, "bound to a different conversation") {
+		rounds = rounds[1:]
+	}
+	for _, round := range rounds {
+		// Valid.
+		if round.Rejection != "" || len(round.ModelFaults) > 0 {
+			w.t.Fatalf("the provider says %q %q of\n%s", round.Rejection, round.ModelFaults, abridge(round.Body))
+		}
+		// Append-only.
+		if b.last != nil {
+			if ok, where := round.Prompt.Extends(b.last.Prompt); !ok || round.Dropped > 0 && !w.edited {
+				w.t.Fatalf("%d dropped; %s\nbefore: %s\nafter: %s", round.Dropped, where, abridge(b.last.Body), abridge(round.Body))
+			}
+		}
+		b.last = &round
+	}
+	must(w.t, err)
+	w.checkCurrentAndSeparate(b, rounds[0].Prompt.Text())
+	// Invisible.
+	got := reply.Calls()
+	if !slices.EqualFunc(got, want, func(got agent.Block, want sim.Part) bool { return got.Name == want.Name && got.Args == want.Args }) {
+		w.t.Fatalf("the client got %v, want %v", got, want)
+	}
+	if bytes.Contains(reply.Body, []byte("tool_search")) || bytes.Contains(reply.Body, []byte("tool_result_read")) {
+		w.t.Fatalf("the client saw a tool of the proxy's:\n%s", reply.Body)
+	}
+}
+
+func (w *walk) checkCurrentAndSeparate(b *branch, seen string) {
+	mentions := b.Mentions()
+	for _, tool := range b.Tools {
+		mentions = append(mentions, tool.Name)
+	}
+	for _, mention := range append(mentions, strings.Split(b.System, "\n")...) {
+		if !strings.Contains(seen, mention) {
+			w.t.Fatalf("the model cannot see %q in\n%s", mention, abridge(b.last.Body))
+		}
+	}
+	for _, secret := range w.secrets {
+		if secret != b.secret && strings.Contains(seen, secret) {
+			w.t.Fatalf("the conversation of %s shows %s", b.secret, secret)
+		}
+	}
+}
+
+// appending are the things that happen to a client which only appends and changes facts.
+func (w *walk) appending() map[string]func(*rapid.T) {
+	request := func(*rapid.T) { w.request(w.pick()) }
+	return map[string]func(*rapid.T){
+		"request": request, "request again": request, "and again": request,
+		"new day": func(*rapid.T) { b := w.pick(); b.Facts.Date = b.Facts.Date.AddDate(0, 0, 1) },
+		"lists change": func(t *rapid.T) {
+			b := w.pick()
+			// Under numbered call ids only an identical head proves a conversation.
+			if !w.provenByID(b) {
+				t.Skip()
+			}
+			list := rapid.SampledFrom([]*[]agent.Entry{&b.Facts.Skills, &b.Facts.Agents}).Draw(t, "list")
+			*list = append(slices.Clone((*list)[rapid.IntRange(0, 1).Draw(t, "dropped"):]), agent.Entry{Name: w.fresh("entry"), Description: "Helps with one thing."})
+		},
+		"restart": func(*rapid.T) { w.restart() },
+		"fork": func(*rapid.T) {
+			b := w.pick()
+			w.branches = append(w.branches, &branch{b.Clone(), b.last, b.secret})
+		},
+		"retry": func(t *rapid.T) {
+			b := w.pick()
+			if b.last == nil {
+				t.Skip()
+			}
+			proceed(b.Agent, "ok")
+			w.provider.Inject(sim.Fault{Status: 529})
+			if _, err := b.Send(context.Background()); err == nil {
+				t.Fatalf("the provider's error did not reach the client")
+			}
+			w.resend(b)
+		},
+	}
+}
+
+// provenByID reports whether the history holds an id long enough to stand for its reply.
+func (w *walk) provenByID(b *branch) bool {
+	return slices.ContainsFunc(b.History, func(m agent.Message) bool {
+		return slices.ContainsFunc(m.Calls(), func(call agent.Block) bool { return len(call.ID) >= 16 })
+	}) || len(b.History) == 0
+}
+
+// editing are the things that a client does to its own prefix.
+func (w *walk) editing() map[string]func(*rapid.T) {
+	actions := w.appending()
+	for name, edit := range map[string]func(*branch){
+		"add a rule":     func(b *branch) { b.System += "Also mind " + w.fresh("rule") + ".\n" },
+		"change a rule":  func(b *branch) { b.System = "First mind " + w.fresh("rule") + ".\n" + prose("rule", 120) },
+		"add a tool":     func(b *branch) { b.Tools = append(b.Tools, agent.Tool{Name: w.fresh("tool"), Description: "Is new."}) },
+		"add a server":   func(b *branch) { b.Tools = append(b.Tools, server(w.fresh("srv"), 12)...) },
+		"withdraw tools": func(b *branch) { b.Tools = b.Tools[:max(2, len(b.Tools)-rapid.IntRange(1, 12).Draw(w.t, "withdrawn"))] },
+		"change a tool": func(b *branch) {
+			b.Tools[rapid.IntRange(0, len(b.Tools)-1).Draw(w.t, "changed")].Description += " Now " + w.fresh("better") + "."
+		},
+		"rotate the key": func(b *branch) { b.Key = w.fresh("key") },
+		"strip thinking": func(b *branch) {
+			// These servers refuse a history without it, with or without a proxy.
+			if w.profile != sim.DeepSeek && w.profile != sim.Gemini {
+				b.StripThinking()
+			}
+		},
+		"prune results": func(b *branch) {
+			for _, m := range b.History {
+				for i := range m.Blocks {
+					if m.Blocks[i].Kind == agent.Result {
+						m.Blocks[i].Text, m.Blocks[i].Raw = "[cleared]", nil
+					}
+				}
+			}
+		},
+		"slide the window": func(b *branch) {
+			if len(b.History) > 4 {
+				b.History = slices.Delete(b.History, 1, 3)
+				b.History = dropUnpaired(b.History)
+			}
+		},
+	} {
+		actions[name] = func(*rapid.T) {
+			b := w.pick()
+			edit(b)
+			b.last, w.edited = nil, true
+		}
+	}
+	return actions
+}
+
+// dropUnpaired returns the history if its calls and results still pair up, and otherwise only its opening.
+func dropUnpaired(history []agent.Message) []agent.Message {
+	for i, m := range history {
+		results := slices.ContainsFunc(m.Blocks, func(b agent.Block) bool { return b.Kind == agent.Result })
+		if results != (i > 0 && len(history[i-1].Calls()) > 0) || i > 0 && m.Role == history[i-1].Role {
+			return history[:1]
+		}
+	}
+	return history
+}
+
+func TestPromisesHoldWhileTheClientAppendsAndChangesFacts(t *testing.T) {
+	each(t, allSetups, func(t *testing.T, s setup) {
+		rapid.Check(t, func(t *rapid.T) { t.Repeat(newWalk(t, s).appending()) })
+	})
+}
+
+func TestPromisesHoldAfterTheClientEditsItsOwnPrefix(t *testing.T) {
+	each(t, allSetups, func(t *testing.T, s setup) {
+		rapid.Check(t, func(t *rapid.T) { t.Repeat(newWalk(t, s).editing()) })
+	})
+}
