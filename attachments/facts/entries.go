@@ -15,7 +15,7 @@ func (s *scanner) entries(l line, explicit bool) (items []conv.Item, end int) {
 			return items, end
 		}
 		last := s.indented(l, indent)
-		if explicit {
+		if explicit && !strings.HasPrefix(s.text[last.next:], "- ") {
 			last = s.indented(s.runOn(last, indent), indent)
 		}
 		items, end = append(items, conv.Item{Name: name, Text: s.text[l.at:last.end()]}), last.next
@@ -60,12 +60,7 @@ func entryName(text string, explicit bool) string {
 	if !bulleted {
 		return ""
 	}
-	end := len(text)
-	for _, separator := range []string{": ", ":*", "：", " - ", " — ", " – ", " ("} {
-		if n := strings.Index(text[:min(end+len(separator), len(text), 2*maxField)], separator); n >= 0 {
-			end = min(end, n)
-		}
-	}
+	end := nameEnd(text)
 	name := strings.Trim(text[:end], "*`[]: ")
 	if name == "" || len(name) > 2*maxField || isInstruction(name) {
 		return ""
@@ -78,6 +73,16 @@ func entryName(text string, explicit bool) string {
 		return name
 	}
 	return ""
+}
+
+// nameEnd returns where the first separator of a name from its description stands, or len(text).
+func nameEnd(text string) int {
+	for at := range min(len(text), 2*maxField) {
+		if !isWordByte(text[at]) && hasAnyPrefix(text[at:], ": ", ":*", " (", " - ", "：", " — ", " – ") {
+			return at
+		}
+	}
+	return len(text)
 }
 
 // isInstruction reports whether what looks like an entry's name opens a rule.

@@ -128,7 +128,7 @@ func (s *scanner) found() Found {
 		return found
 	}
 	if s.environment >= 0 {
-		s.facts[s.environment].Text = trim(s.report.String())
+		s.facts[s.environment].Text = strings.TrimSpace(s.report.String())
 	}
 	found.Facts = make([]conv.Fact, 0, len(s.facts))
 	places := make([]int, len(s.facts)) // counted from 1
@@ -155,7 +155,7 @@ func (s *scanner) matches(pattern *regexp.Regexp, key string) {
 	covered := 0
 	for _, match := range pattern.FindAllStringIndex(s.text, -1) {
 		start, end := match[0], match[1]
-		text := trim(s.text[start:end])
+		text := strings.TrimSpace(s.text[start:end])
 		if text == "" {
 			continue
 		}

@@ -80,10 +80,10 @@ func isGitLine(text string) bool {
 	}
 	if hasAnyPrefix(text, "On branch ", "Current branch:", "Main branch") {
 		_, branch, _ := strings.Cut(strings.Replace(text, "On branch ", ":", 1), ":")
-		return !strings.Contains(trim(branch), " ")
+		return !strings.Contains(strings.TrimSpace(branch), " ")
 	}
 	code, rest, _ := strings.Cut(text, " ")
-	if rest = trim(rest); rest == "" {
+	if rest = strings.TrimSpace(rest); rest == "" {
 		return false
 	}
 	if code == "##" {

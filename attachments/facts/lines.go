@@ -30,14 +30,13 @@ func lineAt(text string, start int) line {
 // filledLineAt returns the first line from start on that is not blank.
 func filledLineAt(text string, start int) line { return lineAt(text, skipBlankLines(text, start)) }
 
-func (l line) end() int       { return l.at + len(l.text) }
-func (l line) indent() int    { return l.at - l.start }
-func (l line) pastEnd() bool  { return l.start == l.next }
-func isSpace(c byte) bool     { return c == ' ' || c == '\n' || c == '\r' || c == '\t' }
-func isDigit(c byte) bool     { return c-'0' < 10 }
-func isLetter(c byte) bool    { return (c|0x20)-'a' < 26 }
-func isWordByte(c byte) bool  { return isDigit(c) || isLetter(c) }
-func trim(text string) string { return trimRight(text[skip(text, 0, " \t\r\n"):]) }
+func (l line) end() int      { return l.at + len(l.text) }
+func (l line) indent() int   { return l.at - l.start }
+func (l line) pastEnd() bool { return l.start == l.next }
+func isSpace(c byte) bool    { return c == ' ' || c == '\n' || c == '\r' || c == '\t' }
+func isDigit(c byte) bool    { return c-'0' < 10 }
+func isLetter(c byte) bool   { return (c|0x20)-'a' < 26 }
+func isWordByte(c byte) bool { return isDigit(c) || isLetter(c) }
 
 func trimRight(text string) string {
 	for text != "" && isSpace(text[len(text)-1]) {
@@ -111,7 +110,8 @@ func initial(text string) byte {
 
 // title returns a heading, label or tag in lower case, without its decoration.
 func title(text string) string {
-	text = strings.ToLower(strings.Trim(text, "#*_`:：<>[]=- \t"))
+	const marks = "#*_`:<>[]=- \t"
+	text = strings.ToLower(strings.TrimSuffix(strings.Trim(text, marks), "："))
 	return strings.ReplaceAll(text, "_", " ")
 }
 
@@ -134,7 +134,7 @@ func tagName(text string) string {
 func element(text, name string) (content string, ok bool) {
 	_, rest, _ := strings.Cut(text, "<"+name+">")
 	content, _, ok = strings.Cut(rest, "</"+name+">")
-	return trim(content), ok
+	return strings.TrimSpace(content), ok
 }
 
 func hasAnyPrefix(text string, prefixes ...string) bool {

@@ -155,9 +155,9 @@ func (s *scanner) markdownList(heading line, name string) (next int) {
 	}
 	f := s.block(listFact(m.kind, m.items), m.lead.next, m.end)
 	if m.lead == heading {
-		f.Text = trim(s.text[heading.start:m.end])
+		f.Text = strings.TrimSpace(s.text[heading.start:m.end])
 	} else {
-		f.Text = trim(heading.text + "\n" + f.Text)
+		f.Text = strings.TrimSpace(heading.text + "\n" + f.Text)
 	}
 	switch {
 	case s.tool:

@@ -298,6 +298,6 @@ func (s *scanner) adjacent(end, start int) bool {
 
 // block returns a find for the whole lines from start to end.
 func (s *scanner) block(fact conv.Fact, start, end int) find {
-	fact.Text = trim(s.text[start:end])
+	fact.Text = strings.TrimSpace(s.text[start:end])
 	return find{cut{start: start, end: end, lines: true}, fact}
 }
