@@ -15,64 +15,73 @@ func (r *responses) next() {
 	clear(r.byID)
 }
 
-func (r *responses) observe(e *event) {
-	var eventType, index, itemID, delta, item, response, problem value
+// responseEvent is the members of an event that matter here.
+type responseEvent struct {
+	eventType, index, itemID, delta, item, response, problem value
+}
+
+func readResponseEvent(e *event) (m responseEvent) {
 	for name, member := range e.data.members {
 		switch string(name) {
 		case "type":
-			eventType = member
+			m.eventType = member
 		case "output_index":
-			index = member
+			m.index = member
 		case "item_id":
-			itemID = member
+			m.itemID = member
 		case "delta":
-			delta = member
+			m.delta = member
 		case "item":
-			item = member
+			m.item, m.itemID = member, member.get("id")
 		case "response":
-			response = member
+			m.response = member
 		case "error":
-			problem = member
+			m.problem = member
 		case "sequence_number":
 			e.sequence, e.numbered = member.count()
 		}
 	}
-	if itemID == nil {
-		itemID = item.get("id")
+	return m
+}
+
+func (r *responses) observe(e *event) {
+	m := readResponseEvent(e)
+	p := r.lookUp(m.index, m.itemID)
+	if p == nil && m.index == nil && (m.delta != nil || m.item != nil) {
+		p = r.inProgress(m.itemID)
 	}
-	p := r.lookUp(index, itemID)
-	switch string(eventType.escaped()) {
+	switch string(m.eventType.escaped()) {
 	case "response.output_text.delta":
-		e.said = delta.escaped()
+		e.said = m.delta.escaped()
 		if p == nil {
-			p = r.addItem(index, itemID)
+			p = r.addItem(m.index, m.itemID)
 		}
 		p.streamed = true
 	case "response.function_call_arguments.delta", "response.custom_tool_call_input.delta":
 		if e.kind = partDelta; p != nil && !p.ended {
-			p.arguments = r.keep(p.arguments, delta.escaped())
+			p.arguments = r.keep(p.arguments, m.delta.escaped())
 		}
 	case "response.function_call_arguments.done", "response.custom_tool_call_input.done":
 		e.kind = partTotal
 	case "response.output_item.added":
-		e.kind, p = partStart, r.addItem(index, itemID)
-		r.noteItem(p, item)
+		e.kind, p = partStart, r.addItem(m.index, m.itemID)
+		r.noteItem(p, m.item)
 	case "response.output_item.done":
-		if p == nil || p.ended && !bytes.Equal(p.raw.get("id"), itemID) {
-			p = r.addItem(index, itemID)
+		if p == nil || p.ended && !bytes.Equal(p.raw.get("id"), m.itemID) {
+			p = r.addItem(m.index, m.itemID)
 		}
-		e.kind, e.said = partEnd, r.endItem(p, item)
+		e.kind, e.said = partEnd, r.endItem(p, m.item)
 	case "response.created", "response.queued", "response.in_progress":
 		e.kind = opening
-		r.identify(response)
+		r.identify(m.response)
 	case "response.completed", "response.incomplete", "response.failed":
 		e.kind = closing
-		r.summary.Failed = r.summary.Failed || eventType.is("response.failed")
-		r.endResponse(response, !eventType.is("response.completed"))
+		r.summary.Failed = r.summary.Failed || m.eventType.is("response.failed")
+		r.endResponse(m.response, !m.eventType.is("response.completed"))
 	case "error":
 		r.noteFailure(e)
 	default:
-		if eventType == nil && !problem.isEmpty() {
+		if m.eventType == nil && !m.problem.isEmpty() {
 			r.noteFailure(e)
 		}
 	}
@@ -86,6 +95,14 @@ func (r *responses) lookUp(index, id value) *part {
 		return r.byIndex[n]
 	}
 	return r.byID[string(id.escaped())]
+}
+
+// inProgress returns the open item that an event with no index and no known id must belong to, if any.
+func (r *responses) inProgress(id value) *part {
+	if n := len(r.parts); n > 0 && !r.parts[n-1].ended && (id == nil || r.parts[n-1].raw == nil) {
+		return r.parts[n-1]
+	}
+	return nil
 }
 
 func (r *responses) addItem(index, id value) *part {
@@ -181,11 +198,10 @@ func (r *responses) endResponse(response value, stoppedShort bool) {
 // match finds the streamed item that the final body lists at a position. Some servers give it a new id there.
 func (r *responses) match(item value, streamed []*part, at int) *part {
 	itemType := item.get("type")
-	candidates := []*part{r.lookUp(nil, item.get("id")), nil, nil}
+	candidates := []*part{r.lookUp(nil, item.get("id")), r.lookUp(nil, item.get("call_id"))}
 	if at < len(streamed) {
-		candidates[1] = streamed[at]
+		candidates = append(candidates, streamed[at])
 	}
-	candidates[2] = r.lookUp(nil, item.get("call_id"))
 	for _, p := range candidates {
 		if p != nil && (p.raw == nil || bytes.Equal(p.raw.get("type"), itemType)) {
 			return p

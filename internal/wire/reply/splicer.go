@@ -230,10 +230,10 @@ func (s *Splicer) End(dst []byte) ([]byte, error) {
 	if !s.opts.Stream {
 		return s.endWhole(dst)
 	}
+	before := len(dst)
 	if tail := s.framer.partial; len(tail) > 0 {
 		s.framer = framer{}
 		s.event.parse(tail)
-		before := len(dst)
 		switch {
 		case s.event.isDone() || s.event.data.valid():
 			dst = s.relay(dst, &s.event)
@@ -241,10 +241,11 @@ func (s *Splicer) End(dst []byte) ([]byte, error) {
 			// Otherwise a torn event, which no client reads, might name a hidden tool.
 			dst = append(dst, tail...)
 		}
-		s.midEvent = len(dst) > before
 	}
 	s.dropUndecided()
-	dst = s.drain(dst)
+	if dst = s.drain(dst); len(dst) > before {
+		s.midEvent = !bytes.HasSuffix(dst, []byte("\n\n")) && !bytes.HasSuffix(dst, []byte("\n\r\n"))
+	}
 	if s.round == nil && !s.summary.Failed {
 		return dst, ErrTruncated
 	}

@@ -1,0 +1,88 @@
+package reply
+
+import "bytes"
+
+func (c *chat) items() [][]byte {
+	message := value(`{"role":"assistant","content":null}`)
+	for i, text := range c.message.texts {
+		if len(text) > 0 || text != nil && chatTexts[i] == "reasoning_content" {
+			message = message.set(chatTexts[i], enclose('"', text, '"'))
+		}
+	}
+	if details := c.message.details; len(details) > 0 {
+		if c.opts.Stream {
+			details = joinDetails(details)
+		}
+		message = message.set("reasoning_details", details.array())
+	}
+	if c.message.extra != nil {
+		message = message.set("extra_content", c.message.extra)
+	}
+	var calls list
+	for _, p := range c.choice(0).calls {
+		if p.fate == dropped {
+			continue
+		}
+		arguments := enclose('"', p.arguments, '"')
+		if len(p.arguments) == 0 && !p.freeForm {
+			// Servers that parse the arguments of past calls refuse an empty string.
+			arguments = value(`"{}"`)
+		}
+		calls = calls.add(chatCall(p, p.name, arguments).without("index"))
+	}
+	if len(calls) > 0 {
+		message = message.set("tool_calls", calls.array())
+	}
+	return [][]byte{message}
+}
+
+// chatCall returns a call in one piece.
+func chatCall(p *part, name string, arguments value) value {
+	callType := "function"
+	if p.freeForm {
+		callType = "custom"
+	}
+	function := p.raw.get(callType)
+	if !function.isObject() {
+		function = value("{}")
+	}
+	function = function.set("name", quote(name)).set(p.argumentsKey(), arguments)
+	return p.raw.set("id", quote(p.id)).set("type", quote(callType)).set(callType, function)
+}
+
+// joinDetails joins streamed pieces of reasoning_details into the entries of a reply that was not streamed.
+func joinDetails(pieces list) (joined list) {
+	var entry value
+	var textKey string
+	var text []byte
+	flush := func() {
+		if len(text) > 0 {
+			entry = entry.set(textKey, enclose('"', text, '"'))
+		}
+		joined = joined.add(entry)
+	}
+	for piece := range pieces.array().elements {
+		key := ""
+		switch string(piece.get("type").escaped()) {
+		case "reasoning.text":
+			key = "text"
+		case "reasoning.summary":
+			key = "summary"
+		}
+		// A signature ends its entry.
+		if key == "" || key != textKey || !entry.get("signature").isEmpty() || !bytes.Equal(piece.get("index"), entry.get("index")) {
+			flush()
+			entry, textKey, text = piece, key, nil
+		}
+		for _, name := range []string{"signature", "id", "format"} {
+			if member := piece.get(name); !member.isEmpty() && entry.get(name).isEmpty() {
+				entry = entry.set(name, member)
+			}
+		}
+		if key != "" {
+			text = append(text, piece.get(key).escaped()...)
+		}
+	}
+	flush()
+	return joined
+}
