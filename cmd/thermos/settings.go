@@ -6,29 +6,20 @@ import (
 	"fmt"
 	"maps"
 	"net"
-	"os"
 	"path"
-	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/thermos-proxy/thermos/internal/models"
+	"github.com/thermos-proxy/thermos/proxy"
 )
 
 const (
-	defaultListen = "127.0.0.1:8787"
-	defaultDrain  = time.Minute
+	defaultListen                 = "127.0.0.1:8787"
+	defaultDrain                  = time.Minute
+	defaultKeepWarmBudget dollars = 5
 )
-
-// Storage says where thermos keeps what it records. A command that needs no
-// more than that embeds it in place of Settings.
-type Storage struct {
-	Config  string `env:"THERMOS_CONFIG" placeholder:"FILE" help:"Read settings from this YAML file. Flags and the environment outrank it."`
-	DataDir string `env:"THERMOS_DATA_DIR" yaml:"data_dir" placeholder:"DIR" help:"Folder for the ledger and the spending history. Default: thermos in your user data folder."`
-	Store   string `env:"THERMOS_STORE" yaml:"store" placeholder:"URL" help:"Keep the ledger in Valkey or Redis (redis:// or rediss://), to share it between replicas."`
-}
 
 // Settings configure a proxy. The zero value of each selects its default.
 type Settings struct {
@@ -41,12 +32,12 @@ type Settings struct {
 	Mode           string   `env:"THERMOS_MODE" yaml:"mode" placeholder:"rewrite|observe" help:"With observe, make no new edits and only measure. Default: rewrite."`
 	Disable        []string `env:"THERMOS_DISABLE" yaml:"disable" placeholder:"STAGE" help:"Turn off any of layering, attachments, deferload, compaction and fan-out."`
 	KeepWarm       duration `env:"THERMOS_KEEP_WARM" yaml:"keep_warm" placeholder:"DURATION" help:"Renew an idle conversation's cache for up to this long, at your expense. Default: off."`
-	KeepWarmBudget dollars  `env:"THERMOS_KEEP_WARM_BUDGET" yaml:"keep_warm_budget" placeholder:"USD" help:"The most to spend on renewals in a day."`
+	KeepWarmBudget dollars  `env:"THERMOS_KEEP_WARM_BUDGET" yaml:"keep_warm_budget" placeholder:"USD" help:"The most to spend on renewals in a day. Default: 5."`
 	Skills         string   `env:"THERMOS_SKILLS" yaml:"skills" placeholder:"DIR" help:"Offer the skills in this folder to the model, on demand."`
 
 	Storage        `embed:"" yaml:",inline"`
 	Retention      duration `env:"THERMOS_RETENTION" yaml:"retention" placeholder:"DURATION" help:"Keep a conversation's records this long after its last use. Default: 30d."`
-	MaxStoreSize   byteSize `env:"THERMOS_MAX_STORE_SIZE" yaml:"max_store_size" placeholder:"SIZE" help:"Above this size the ledger drops its longest-idle conversations."`
+	MaxStoreSize   byteSize `env:"THERMOS_MAX_STORE_SIZE" yaml:"max_store_size" placeholder:"SIZE" help:"Above this size the ledger drops its longest-idle conversations. Default: 1GiB."`
 	MaxInFlight    byteSize `env:"THERMOS_MAX_IN_FLIGHT" yaml:"max_in_flight" placeholder:"SIZE" help:"Bound on the request bodies being served at once. Default: 1GiB."`
 	DrainTimeout   duration `env:"THERMOS_DRAIN_TIMEOUT" yaml:"drain_timeout" placeholder:"DURATION" help:"How long replies may go on after a signal to stop. Default: 60s."`
 	DashboardToken string   `env:"THERMOS_DASHBOARD_TOKEN" yaml:"dashboard_token" placeholder:"TOKEN" help:"Open the dashboard to other machines that present this token."`
@@ -93,7 +84,7 @@ func (s *Settings) check() (*models.Table, error) {
 		return nil, s.wrong("mode", err)
 	}
 	for _, stage := range s.disabled() {
-		if err := oneOf(stage, "layering", "attachments", "deferload", "compaction", "fan-out"); err != nil {
+		if err := oneOf(stage, proxy.Layering, proxy.Attachments, proxy.Deferload, proxy.Compaction, proxy.FanOut); err != nil {
 			return nil, s.wrong("disable", err)
 		}
 	}
@@ -115,37 +106,23 @@ func (s *Settings) check() (*models.Table, error) {
 	return table, nil
 }
 
-func oneOf(value string, choices ...string) error {
+func oneOf[T ~string](value T, choices ...T) error {
 	if slices.Contains(choices, value) {
 		return nil
 	}
-	return fmt.Errorf("%q is not one of %s", value, strings.Join(choices, ", "))
+	names := make([]string, len(choices))
+	for i, choice := range choices {
+		names[i] = string(choice)
+	}
+	return fmt.Errorf("%q is not one of %s", value, strings.Join(names, ", "))
 }
 
 func (s *Settings) address() string { return cmp.Or(s.Listen, defaultListen) }
 
 // disabled lists the stages that are off, however they were separated.
-func (s *Settings) disabled() []string {
-	return strings.Fields(strings.ReplaceAll(strings.Join(s.Disable, " "), ",", " "))
-}
-
-// dataDir returns the data folder, which need not exist yet.
-func (s *Storage) dataDir() (string, error) {
-	if s.DataDir != "" {
-		return s.DataDir, nil
+func (s *Settings) disabled() (stages []proxy.Stage) {
+	for name := range strings.FieldsSeq(strings.ReplaceAll(strings.Join(s.Disable, " "), ",", " ")) {
+		stages = append(stages, proxy.Stage(name))
 	}
-	home, err := os.UserHomeDir()
-	base := filepath.Join(home, ".local", "share")
-	switch {
-	case runtime.GOOS == "windows":
-		base, err = os.UserCacheDir() // %LocalAppData%, which does not roam
-	case runtime.GOOS == "darwin":
-		base, err = os.UserConfigDir() // Application Support
-	case filepath.IsAbs(os.Getenv("XDG_DATA_HOME")):
-		base, err = os.Getenv("XDG_DATA_HOME"), nil
-	}
-	if err != nil {
-		return "", fmt.Errorf("no user data folder (%w): choose one with --data-dir", err)
-	}
-	return filepath.Join(base, "thermos"), nil
+	return stages
 }

@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/thermos-proxy/thermos/compaction"
 )
 
 // duration is a time.Duration that may begin with days, as in 30d or 1d12h.
@@ -69,19 +71,16 @@ func (p *pattern) UnmarshalText(text []byte) (err error) {
 	return nil
 }
 
-// cutLimit is the size in bytes above which a tool result is cut, or cutOff.
+// cutLimit is the size in bytes above which a tool result is cut, or compaction.Never.
 type cutLimit int
 
-const (
-	cutOff cutLimit = -1
-	// minCutLimit leaves room for a head, a tail and the notice between them.
-	minCutLimit = 2000
-)
+// minCutLimit leaves room for a head, a tail and the notice between them.
+const minCutLimit = 2000
 
 func (l *cutLimit) UnmarshalText(text []byte) error {
 	spelled := strings.ToLower(strings.TrimSpace(string(text)))
 	if spelled == "off" || spelled == "false" {
-		*l = cutOff
+		*l = compaction.Never
 		return nil
 	}
 	size, err := humanize.ParseBytes(spelled)

@@ -64,7 +64,7 @@ func TestDecodeReadsUpToTheLimitAndRefusesTruncatedData(t *testing.T) {
 }
 
 func TestBombIsRefusedWithoutBeingUnpacked(t *testing.T) {
-	zeros := make([]byte, 48<<20)
+	zeros := make([]byte, 32<<20)
 	eachCoding(t, func(t *testing.T, coding string, open func(io.Writer) encoder) {
 		bomb := encode(open, zeros)
 		var before, after runtime.MemStats

@@ -1,0 +1,101 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"sync"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/thermos-proxy/thermos/deferload/skills"
+	"github.com/thermos-proxy/thermos/internal/doctor"
+	"github.com/thermos-proxy/thermos/internal/launch"
+	"github.com/thermos-proxy/thermos/internal/ledger/store"
+	"github.com/thermos-proxy/thermos/proxy/upstream"
+)
+
+// DoctorCmd checks that thermos can work here.
+type DoctorCmd struct {
+	Settings `embed:""`
+}
+
+// Help gives examples.
+func (DoctorCmd) Help() string {
+	return `Give it the settings that you give serve. It sends no key and spends nothing, and exits with 1 if a check fails.
+
+Examples:
+
+  thermos doctor
+  thermos doctor --config thermos.yaml`
+}
+
+// Run prints each check's result.
+func (c *DoctorCmd) Run(ctx context.Context, cli *kong.Context) error {
+	shell, err := launch.CurrentShell()
+	if err != nil {
+		return err
+	}
+	upstreams, own, err := c.checkSettings(ctx)
+	if err != nil {
+		doctor.Print(cli.Stdout, doctor.Finding{Status: doctor.Failure, Subject: "settings", Detail: err.Error(), Fix: "correct it; `thermos serve --help` lists the settings"})
+		return exitCode(1)
+	}
+	// Upstreams that do not answer take their time, so they are asked together.
+	answers := make([]doctor.Finding, len(upstreams))
+	var asking sync.WaitGroup
+	for i, u := range upstreams {
+		asking.Go(func() { answers[i] = doctor.Upstream(ctx, u) })
+	}
+	log, base := newLogger(cli.Stderr), clientURL(own)
+	failures := doctor.Print(cli.Stdout, doctor.Finding{Status: doctor.OK, Subject: "settings", Detail: "valid"},
+		c.checkStore(ctx, log), doctor.Server(ctx, c.address(), base))
+	if c.Skills != "" {
+		failures += doctor.Print(cli.Stdout, c.checkSkills(log))
+	}
+	failures += doctor.Print(cli.Stdout, doctor.Agents(ctx, shell, upstreams, base, exports(base.String(), upstreams))...)
+	asking.Wait()
+	if failures+doctor.Print(cli.Stdout, answers...) > 0 {
+		return exitCode(1)
+	}
+	return nil
+}
+
+func (c *DoctorCmd) checkSettings(ctx context.Context) ([]upstream.Upstream, *net.TCPAddr, error) {
+	table, err := c.check()
+	if err != nil {
+		return nil, nil, err
+	}
+	own, err := net.ResolveTCPAddr("tcp", c.address())
+	if err != nil {
+		return nil, nil, c.wrong("listen", err)
+	}
+	if own.IP == nil {
+		own.IP = net.IPv4zero
+	}
+	upstreams, err := c.upstreams(table)
+	return upstreams, own, errors.Join(err, refuseLoops(ctx, upstreams, own))
+}
+
+func (c *DoctorCmd) checkStore(ctx context.Context, log *slog.Logger) doctor.Finding {
+	place := "the server in --store" // its URL may hold a password
+	if c.Store == "" {
+		place, _ = c.dataDir() // opening reports the error
+	}
+	return doctor.Store(ctx, place, func() (store.Store, error) { return c.visitStore(ctx, log) })
+}
+
+func (c *DoctorCmd) checkSkills(log *slog.Logger) doctor.Finding {
+	const fix = "give --skills a folder that holds NAME/SKILL.md for each skill"
+	library, err := skills.Open(c.Skills, log)
+	if err != nil {
+		return doctor.Finding{Status: doctor.Failure, Subject: "skills", Detail: err.Error(), Fix: fix}
+	}
+	defer library.Close()
+	if len(library.List()) == 0 {
+		return doctor.Finding{Status: doctor.Warning, Subject: "skills", Detail: "none in " + c.Skills, Fix: fix}
+	}
+	return doctor.Finding{Status: doctor.OK, Subject: "skills", Detail: fmt.Sprintf("%d in %s", len(library.List()), c.Skills)}
+}
