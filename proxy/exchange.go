@@ -35,6 +35,7 @@ type exchange struct {
 	// would is the turn that rewriting would have made, in observe mode.
 	would   *turn
 	changes wire.Changes
+	warming warming
 }
 
 // statusClientLeft is what is counted when nobody is left to answer.
@@ -185,6 +186,7 @@ func (x *exchange) finish(status int) {
 	if x.turn != nil {
 		x.account.StagePanic = string(x.turn.panicked)
 	}
+	x.finishWarming()
 	// The recorder keeps what it is given, and must not keep all of this.
 	account := x.account
 	x.options.Recorder.Observe(&account)

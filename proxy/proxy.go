@@ -33,6 +33,7 @@ type Proxy struct {
 	// shadow rewrites, in observe mode, what is never sent. Its store is in memory.
 	shadow      *planner
 	shadowStore store.Store
+	warmth      *warmth
 }
 
 // parserBudget bounds the memory that makes a repeated request cheap to parse.
@@ -51,13 +52,13 @@ func New(options Options) (*Proxy, error) {
 		return nil, err
 	}
 	p := &Proxy{options: options, client: upstream.NewClient(options.Upstream), parser: wire.NewParser(parserBudget), loader: loader}
+	p.warmth = p.newWarmth()
 	if !options.Observe {
 		p.live = p.newPlanner(options.Store, options.Disabled)
 		return p, nil
 	}
 	if p.shadowStore, err = store.Memory(); err != nil {
-		loader.Close()
-		return nil, fmt.Errorf("open the store for observing: %w", err)
+		return nil, errors.Join(fmt.Errorf("open the store for observing: %w", err), p.Close())
 	}
 	p.live, p.shadow = p.newPlanner(options.Store, allStages), p.newPlanner(p.shadowStore, options.Disabled)
 	return p, nil
@@ -65,6 +66,7 @@ func New(options Options) (*Proxy, error) {
 
 // Close releases what New made. No request may be under way.
 func (p *Proxy) Close() error {
+	p.warmth.close()
 	p.client.CloseIdle()
 	p.loader.Close()
 	if p.shadowStore != nil {

@@ -158,6 +158,7 @@ func (r *rounds) conclude(interrupted bool) {
 	}
 	summary := r.splicer.Summary()
 	r.account.DroppedReasoning, r.account.Interrupted = summary.DroppedReasoning, interrupted || summary.Failed
+	r.warming.awaitsTool = summary.EndsInCall
 	if r.account.Model == "" {
 		r.account.Model = summary.Model
 	}

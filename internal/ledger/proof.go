@@ -125,23 +125,27 @@ func (t *Thread) Prove(ctx context.Context, r Relayed) error {
 
 func (t *Thread) saidProof(r Relayed) []conv.Hash {
 	text, calls := r.Said()
-	if !r.Interrupted && slices.ContainsFunc(calls, func(c conv.ToolCall) bool { return unique(c.ID, c.Name) }) {
+	if len(text)+len(calls) == 0 || !r.Interrupted && slices.ContainsFunc(calls, func(c conv.ToolCall) bool { return unique(c.ID, c.Name) }) {
 		return nil
 	}
 	s := said{text: squeeze(string(text))}
 	for _, c := range calls {
 		s.calls = s.calls.Then(wire.SumCall(c))
 	}
-	whole, opening := t.saidKeys(t.lasting(), s)
-	if r.Interrupted && len(s.text) > openingLength {
-		return []conv.Hash{whole, opening}
+	var keys []conv.Hash
+	// The client may or may not take its last blocks back, as it did before.
+	for _, n := range slices.Compact([]int{t.lasting(0), t.lasting(t.Growth.Temporary)}) {
+		whole, opening := t.saidKeys(n, s)
+		if keys = append(keys, whole); r.Interrupted && len(s.text) > openingLength {
+			keys = append(keys, opening)
+		}
 	}
-	return []conv.Hash{whole}
+	return keys
 }
 
-// lasting is how many of the messages are expected to stand before this request's reply when it comes back.
-func (t *Thread) lasting() int {
-	n, temporary := len(t.View.History), t.Growth.Temporary
+// lasting is how many of the messages stand before this request's reply when it comes back without its temporary blocks.
+func (t *Thread) lasting(temporary int) int {
+	n := len(t.View.History)
 	for ; n > 0 && temporary > 0 && len(t.View.History[n-1].Blocks) <= temporary; n-- {
 		temporary -= len(t.View.History[n-1].Blocks)
 	}

@@ -184,7 +184,15 @@ func (t *Thread) readAll(ctx context.Context, candidates []candidate) ([][]byte,
 // It is the same in every process, so that racing replicas agree, and so that
 // a request whose reply never came back whole can be found again.
 func (t *Thread) turnID(parent *Turn, n int) conv.Hash {
-	return conv.SumStrings("turn", t.View.Model).Then(parent.ID).Then(t.Credential).Then(t.Steady).Then(t.historyKey(n))
+	id := conv.SumStrings("turn", t.View.Model).Then(parent.ID).Then(t.Credential).Then(t.Steady).Then(t.historyKey(n))
+	// Keys leave out what a result says, and forks may differ in nothing else.
+	_, replied, _ := conv.NewestReply(t.View.History, n)
+	for _, m := range t.View.History[replied:n] {
+		for _, b := range m.Blocks {
+			id = id.Then(b.Sum)
+		}
+	}
+	return id
 }
 
 // followUnanswered follows turn, whose reply ends at end, to the requests that
