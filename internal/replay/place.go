@@ -13,6 +13,7 @@ import (
 func Place(history []*conv.Message, edits []conv.Placed) []conv.Placed {
 	finder := finder{history: history}
 	first, hasFirst := conv.FirstWords(history)
+	lastReply, _, _ := conv.NewestReply(history, len(history))
 	// Newest first, so that a lost edit cannot land on a later twin of its anchor, behind its successor.
 	limit, kept := len(history), len(edits)
 	for _, e := range slices.Backward(edits) {
@@ -26,6 +27,8 @@ func Place(history []*conv.Message, edits []conv.Placed) []conv.Placed {
 			if e.At, ok = finder.find(e.Anchor, limit, nil); ok {
 				limit = e.At.Message
 			}
+			// A round is part of a reply, and goes when the client removes that.
+			ok = ok && (e.Kind != conv.Hidden || e.At.Message < lastReply)
 		}
 		if ok {
 			kept--
