@@ -98,7 +98,7 @@ func (r *rounds) record(round *reply.Round) error {
 	if !ok {
 		return errNoAnchor
 	}
-	record := &conv.Round{Last: !round.Again, Skip: skip, Handed: map[string]conv.Hash{}}
+	record := &conv.Round{Number: r.hidden, Last: !round.Again, Skip: skip, Handed: map[string]conv.Hash{}}
 	for _, item := range r.splicer.Items() {
 		record.JSON = append(record.JSON, string(item))
 	}

@@ -134,6 +134,8 @@ type Round struct {
 	Answers []Answer `json:"answers,omitempty"`
 	// Handed gives, by call id, the Sum of the call that the client got in place of the model's.
 	Handed map[string]Hash `json:"handed,omitempty"`
+	// Number counts the rounds of the reply before this one.
+	Number int `json:"number,omitzero"`
 	// Last means that the reply ended with this round.
 	Last bool `json:"last,omitzero"`
 	// Skip counts the blocks of an unfinished reply that this one continued.

@@ -13,7 +13,6 @@ import (
 func Place(history []*conv.Message, edits []conv.Placed) []conv.Placed {
 	finder := finder{history: history}
 	first, hasFirst := conv.FirstWords(history)
-	lastReply, _, _ := conv.NewestReply(history, len(history))
 	// Newest first, so that a lost edit cannot land on a later twin of its anchor, behind its successor.
 	limit, kept := len(history), len(edits)
 	for _, e := range slices.Backward(edits) {
@@ -27,15 +26,45 @@ func Place(history []*conv.Message, edits []conv.Placed) []conv.Placed {
 			if e.At, ok = finder.find(e.Anchor, limit, nil); ok {
 				limit = e.At.Message
 			}
-			// A round is part of a reply, and goes when the client removes that.
-			ok = ok && (e.Kind != conv.Hidden || e.At.Message < lastReply)
 		}
 		if ok {
 			kept--
 			edits[kept] = e
 		}
 	}
-	return edits[kept:]
+	return withoutOrphans(history, edits[kept:])
+}
+
+// withoutOrphans drops the rounds of replies that the client removed or replaced.
+func withoutOrphans(history []*conv.Message, edits []conv.Placed) []conv.Placed {
+	kept := edits[:0]
+	for len(edits) > 0 {
+		n := 1
+		for edits[0].Kind == conv.Hidden && n < len(edits) && edits[n].Kind == conv.Hidden && edits[n].Round.Number > 0 {
+			n++
+		}
+		if edits[0].Kind != conv.Hidden || belong(replyAfter(history, edits[0].At), edits[:n]) {
+			kept = append(kept, edits[:n]...)
+		}
+		edits = edits[n:]
+	}
+	return kept
+}
+
+// replyAfter returns the first reply after p.
+func replyAfter(history []*conv.Message, p conv.Position) []*conv.Message {
+	from := p.Message
+	for from < len(history) && history[from].Role != conv.Assistant {
+		from++
+	}
+	return history[from:replyEnd(history, from)]
+}
+
+func replyEnd(history []*conv.Message, from int) int {
+	for from < len(history) && history[from].Role == conv.Assistant {
+		from++
+	}
+	return from
 }
 
 type finder struct {

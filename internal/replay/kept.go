@@ -1,0 +1,162 @@
+package replay
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/thermos-proxy/thermos/internal/conv"
+)
+
+// kept is the client's form of a reply, from which recorded blocks are taken off as they are matched.
+type kept struct {
+	messages []*conv.Message
+	// blocks are those of messages, each nil once matched.
+	blocks []*conv.Block
+	// underway means that the client has no form of the reply yet, so all of it counts as kept.
+	underway  bool
+	reasoning bool
+	// matched means that the client holds some part of a recorded block.
+	matched bool
+	// marker is the client's on a block that a recorded one has replaced.
+	marker conv.Marker
+}
+
+func newKept(reply []*conv.Message, underway bool) *kept {
+	k := &kept{messages: reply, underway: underway}
+	for _, m := range reply {
+		k.blocks = append(k.blocks, m.Blocks...)
+	}
+	k.reasoning = slices.ContainsFunc(k.blocks, func(b *conv.Block) bool { return b.Kind == conv.Reasoning })
+	return k
+}
+
+// belong reports whether rounds are part of the client's reply: it holds something
+// that they produced, or it was interrupted in a round after them.
+func belong(reply []*conv.Message, rounds []conv.Placed) bool {
+	_, reply = splitAt(reply, rounds[0].Round.Skip)
+	k := newKept(reply, false)
+	for _, e := range rounds {
+		if k.filter(e); k.matched {
+			return true
+		}
+	}
+	return len(reply) > 0 && !rounds[len(rounds)-1].Round.Last
+}
+
+// filter returns the output of a round without the blocks that the client dropped or changed.
+func (k *kept) filter(e conv.Placed) []*conv.Message {
+	if k.underway {
+		return e.Round.Output
+	}
+	var output []*conv.Message
+	for _, m := range e.Round.Output {
+		var blocks []*conv.Block
+		for _, b := range m.Blocks {
+			if b = k.match(b, e); b != nil {
+				blocks = append(blocks, b)
+			}
+		}
+		output = appendWith(output, m, blocks)
+	}
+	return output
+}
+
+// appendWith appends m holding blocks, unless that leaves it empty.
+func appendWith(messages []*conv.Message, m *conv.Message, blocks []*conv.Block) []*conv.Message {
+	switch {
+	case len(blocks) == 0:
+		return messages
+	case slices.Equal(blocks, m.Blocks):
+		return append(messages, m)
+	}
+	return append(messages, m.With(blocks))
+}
+
+// match returns the block to send for a recorded one, or nil.
+func (k *kept) match(recorded *conv.Block, e conv.Placed) *conv.Block {
+	switch recorded.Kind {
+	case conv.Call:
+		if slices.ContainsFunc(e.Round.Answers, func(a conv.Answer) bool { return a.CallID == recorded.ID }) {
+			return recorded
+		}
+		handed, rewritten := e.Round.Handed[recorded.ID]
+		if !rewritten {
+			handed = recorded.Sum
+		}
+		call := k.take(func(b *conv.Block) bool { return b.Kind == conv.Call && b.ID == recorded.ID })
+		switch {
+		case call == nil:
+			return nil
+		case call.Sum == handed && (!rewritten || !e.Foreign):
+			return recorded
+		}
+		return call.WithMarker(conv.Marker{})
+	case conv.Text:
+		if !k.takeText(recorded) {
+			return nil
+		}
+	case conv.Reasoning:
+		// Reasoning is all or nothing: what remains of it is bound to the rest.
+		if recorded.Literal != nil {
+			k.takeText(recorded)
+		} else {
+			k.take(func(b *conv.Block) bool {
+				return b.Kind == conv.Reasoning && b.Literal == nil && strings.Contains(b.ID, recorded.ID)
+			})
+		}
+		if !k.reasoning {
+			return nil
+		}
+	default:
+		// Many clients drop the blocks of provider-run tools, which later reasoning is bound to.
+		if k.take(func(b *conv.Block) bool { return b.Kind == recorded.Kind && b.ID == recorded.ID }) == nil && !k.reasoning {
+			return nil
+		}
+	}
+	return recorded
+}
+
+// take removes the first unmatched block that fits, and returns it.
+func (k *kept) take(fits func(*conv.Block) bool) *conv.Block {
+	for i, b := range k.blocks {
+		if b != nil && fits(b) {
+			if k.blocks[i], k.matched = nil, true; b.Marker.Set && !k.marker.Set {
+				k.marker = b.Marker
+			}
+			return b
+		}
+	}
+	return nil
+}
+
+// takeText removes a recorded text from the front of the client's, which may have trimmed it or joined it to the next.
+func (k *kept) takeText(recorded *conv.Block) bool {
+	isText := func(b *conv.Block) bool { return b != nil && b.Kind == recorded.Kind && b.Literal != nil }
+	i := slices.IndexFunc(k.blocks, isText)
+	if i < 0 {
+		return false
+	}
+	if k.blocks[i].Sum != recorded.Sum {
+		rest, ok := strings.CutPrefix(strings.TrimSpace(k.blocks[i].Text()), strings.TrimSpace(recorded.Text()))
+		if !ok {
+			return false
+		}
+		if rest != "" {
+			k.blocks[i], k.matched = k.blocks[i].WithText(conv.NewText(rest)), true
+			return true
+		}
+	}
+	return k.take(isText) != nil
+}
+
+// rest takes what the client holds beyond the recorded blocks.
+func (k *kept) rest() []*conv.Message {
+	var rest []*conv.Message
+	for _, m := range k.messages {
+		n := len(m.Blocks)
+		rest = appendWith(rest, m, slices.DeleteFunc(slices.Clone(k.blocks[:n]), func(b *conv.Block) bool { return b == nil }))
+		k.blocks = k.blocks[n:]
+	}
+	k.messages = nil
+	return rest
+}
