@@ -1,0 +1,153 @@
+package bench
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/thermos-proxy/thermos/bench/agent"
+	"github.com/thermos-proxy/thermos/bench/corpus"
+)
+
+const (
+	// habitTurns is the length of the sessions on which habits are compared.
+	habitTurns = 36
+	// defaultConversations is the fewest that show what conversations share.
+	defaultConversations = 2
+)
+
+func setups() []Setup {
+	return []Setup{
+		{Name: "messages", Dialect: agent.Messages, Model: "claude-sonnet-5"},
+		{Name: "messages-generic", Dialect: agent.Messages, Model: "claude-sonnet-5", Generic: true},
+		{Name: "messages-bound", Dialect: agent.Messages, Model: "claude-opus-5-6", Thinking: true},
+		{Name: "chat", Dialect: agent.Chat, Model: "gpt-5.1"},
+		{Name: "chat-generic", Dialect: agent.Chat, Model: "gpt-5.1", Generic: true},
+		{Name: "responses-5.5", Dialect: agent.Responses, Model: "gpt-5.5", Thinking: true},
+		{Name: "responses-5.6", Dialect: agent.Responses, Model: "gpt-5.6-terra", Thinking: true, Breakpoints: true},
+		{Name: "responses-6.2", Dialect: agent.Responses, Model: "gpt-6.2-sol", Thinking: true, Breakpoints: true},
+		{Name: "responses-generic", Dialect: agent.Responses, Model: "gpt-5.5", Generic: true},
+	}
+}
+
+// Workloads returns every workload. Their coding sessions come from data or, if it is nil, are generated.
+// conversations is how many each plays; 0 means two, or all of data for the workloads that replay it whole.
+func Workloads(data *corpus.Data, conversations int) []*Workload {
+	m := gather(data, conversations)
+	c := &catalogue{tidy: map[string]*Workload{}}
+	c.addHabits(m.openings)
+	c.addClients(m.openings)
+	c.addLight()
+	c.add(Workload{Name: "tools/mcp", About: "a large MCP catalogue: a call every dozen turns, and a server joins midway",
+		Sessions: withServers(m.openings, m.servers)}, everySetup, againstTidy)
+	c.add(Workload{Name: "results/whole", About: "whole sessions of a tidy client, which limits its results itself",
+		Sessions: sessions(m.whole, nil)}, "messages", alone)
+	c.add(Workload{Name: "results/unbounded", About: "200 KB logs and 1 MB of JSON as tool results",
+		Sessions: sessions([]corpus.Conversation{corpus.Unbounded(0)}, nil)}, "messages messages-bound chat responses-6.2", alone)
+	c.add(Workload{Name: "time/pauses", About: "whole sessions of a tidy client, with their pauses", Timed: true,
+		Sessions: sessions(m.timed, nil)}, "messages messages-bound", alone)
+	c.add(Workload{Name: "time/subagents", About: "six subagents that start together on one cold head", Together: true,
+		Sessions: subagents(6)}, "messages responses-6.2", alone)
+	return c.workloads
+}
+
+type catalogue struct {
+	workloads []*Workload
+	tidy      map[string]*Workload // by setup
+}
+
+const everySetup = ""
+
+// comparison says whether a workload has the tidy client as its baseline.
+type comparison bool
+
+const (
+	againstTidy comparison = true
+	alone       comparison = false
+)
+
+// add adds a copy of w for each of the named setups, unless it has nothing to play.
+func (c *catalogue) add(w Workload, setupNames string, compare comparison) {
+	for _, setup := range setups() {
+		if len(w.Sessions) == 0 || setupNames != everySetup && !slices.Contains(strings.Fields(setupNames), setup.Name) {
+			continue
+		}
+		added := w
+		added.Name, added.Setup = w.Name+"/"+setup.Name, setup
+		if compare == againstTidy {
+			// The first workload to be compared on a setup is the tidy client itself.
+			c.tidy[setup.Name] = cmp.Or(c.tidy[setup.Name], &added)
+			added.Baseline = c.tidy[setup.Name]
+		}
+		c.workloads = append(c.workloads, &added)
+	}
+}
+
+func (c *catalogue) addHabits(openings []corpus.Conversation) {
+	for _, h := range []struct {
+		name, about, setups string
+		habits              agent.Habit
+	}{
+		{"tidy", "marks its cache and appends what changes", everySetup, agent.Tidy},
+		{"no-markers", "sends no cache markers", everySetup, agent.NoMarkers},
+		{"clock", "has the time of day in its system prompt", everySetup, agent.Clock},
+		{"shuffled", "sends its tools in a new order each time", everySetup, agent.ShuffledTools},
+		{"changing", "has its date, skills and agents in the head; each changes once", everySetup, agent.FactsInHead},
+		{"rewrites", "as changing, and drops unknown blocks, re-serialises arguments and sends lone texts as strings",
+			"messages-bound responses-6.2", agent.FactsInHead | agent.DropsUnknown | agent.Reserializes | agent.StringContent},
+		{"temporary", "as changing, and ends each request with a temporary message", "messages", agent.FactsInHead | agent.TemporaryTail},
+		{"top-level", "as changing, with top-level cache_control", "messages", agent.FactsInHead | agent.TopLevelMarker},
+		{"instructions", "sends its rules as instructions", "responses-5.6 responses-6.2", agent.Instructions},
+	} {
+		c.add(Workload{Name: "habit/" + h.name, About: h.about, Habits: h.habits, Sessions: sessions(openings, changeFacts)},
+			h.setups, againstTidy)
+	}
+}
+
+func (c *catalogue) addClients(openings []corpus.Conversation) {
+	for _, client := range []struct {
+		shape  agent.Shape
+		setups string
+		habits agent.Habit
+	}{
+		{agent.OpenCode, "messages messages-bound chat responses-6.2", agent.DropBlock},
+		{agent.Pi, "messages responses-5.6", agent.Tidy},
+		{agent.QwenCode, "messages chat", agent.Tidy},
+		{agent.OpenClaw, "messages", agent.Tidy},
+		{agent.DeepAgents, "messages chat", agent.Tidy},
+		{agent.ClaudeCode, "messages-bound", agent.Tidy},
+		{agent.Codex, "responses-5.5 responses-6.2", agent.Tidy},
+	} {
+		c.add(Workload{Name: "client/" + string(client.shape), About: "that client's prompt layout; date, skills and agents each change once",
+			Shape: client.shape, Habits: client.habits, Sessions: sessions(openings, changeFacts)}, client.setups, againstTidy)
+	}
+}
+
+// addLight adds the traffic on which caching can cost more than it saves.
+func (c *catalogue) addLight() {
+	talks := func(n int, talk func(i int) corpus.Talk) []Session {
+		made := make([]Session, n)
+		for i := range made {
+			made[i].Conversation = talk(i).Conversation(i)
+		}
+		return made
+	}
+	add := func(name, about string, s []Session) {
+		c.add(Workload{Name: "light/" + name, About: about, Habits: agent.NoMarkers | agent.StringContent, Timed: true, Sessions: s},
+			everySetup, alone)
+	}
+	add("one-shot", "single requests with nothing in common", talks(20, func(i int) corpus.Talk {
+		return corpus.Talk{App: fmt.Sprint("job", i), System: 12000, Question: 40000, Reply: 600, Turns: 1}
+	}))
+	add("one-shot-shared", "single requests that share a system prompt", talks(20, func(int) corpus.Talk {
+		return corpus.Talk{App: "classifier", System: 12000, Question: 40000, Reply: 600, Turns: 1}
+	}))
+	add("small", "chats below the cache minimum", talks(8, func(int) corpus.Talk {
+		return corpus.Talk{App: "faq", System: 400, Question: 100, Reply: 200, Turns: 3}
+	}))
+	add("slow-chat", "a chatbot whose users answer after the cache has expired", talks(4, func(int) corpus.Talk {
+		return corpus.Talk{App: "support", System: 10000, Question: 300, Reply: 900, Turns: 6, Pause: 2 * time.Hour}
+	}))
+}
