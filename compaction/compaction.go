@@ -81,7 +81,7 @@ func mayCut(s *conv.Situation) bool {
 
 // isSmall reports whether the reader's full definition would add more than a few hundredths to the prompt.
 func isSmall(s *conv.Situation) bool {
-	const smallTokens = 2500
+	const smallTokens = 4000
 	return tokens.Estimate(conv.ToolBytes(s.Tools)+conv.Bytes(s.System)+conv.Bytes(s.History)) < smallTokens
 }
 

@@ -25,6 +25,8 @@ type arrival struct {
 	freeToolChanges bool
 	// dry means that old edits are replayed and nothing is decided or recorded.
 	dry bool
+	// unanswered means that no model has seen the history, whatever it holds.
+	unanswered bool
 }
 
 // turn is one request's way through a planner: it finds the head that can
@@ -170,7 +172,7 @@ func (t *turn) placeEdits(s *conv.Situation, epoch conv.Hash) {
 // open begins an epoch. before is the head that could not serve, if there was one.
 func (t *turn) open(ctx context.Context, before *conv.Head) {
 	// What a model has answered without thermos must stay as it was, and so must what a provider may come to hold.
-	begun := conv.Holds(t.view.History, func(b *conv.Block) bool { return b.Signed() || b.Kind == conv.Call })
+	begun := !t.unanswered && conv.Holds(t.view.History, func(b *conv.Block) bool { return b.Signed() || b.Kind == conv.Call })
 	s := t.verbatim(before, !t.known() && (begun || t.view.Stored) || len(t.view.History) == 0)
 	if s.Head.Adopted && deferload.Overflows(s) {
 		s = t.verbatim(before, false)

@@ -1,0 +1,119 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+
+	"github.com/alecthomas/kong"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/thermos-proxy/thermos/deferload/skills"
+	"github.com/thermos-proxy/thermos/internal/conv"
+	"github.com/thermos-proxy/thermos/internal/explain"
+	"github.com/thermos-proxy/thermos/internal/ledger/store"
+	"github.com/thermos-proxy/thermos/internal/wire"
+	"github.com/thermos-proxy/thermos/proxy"
+	"github.com/thermos-proxy/thermos/proxy/front"
+)
+
+// ExplainCmd shows, offline, what thermos makes of requests.
+type ExplainCmd struct {
+	First    string `arg:"" name:"A.json" help:"A request body."`
+	Second   string `arg:"" name:"B.json" optional:"" help:"A later request to compare it with."`
+	Dialect  string `enum:",messages,chat,responses" default:"" placeholder:"messages|chat|responses" help:"The API of the requests. Default: judged by the first."`
+	Settings `embed:""`
+}
+
+// Help gives examples.
+func (ExplainCmd) Help() string {
+	return `With one file, prints the body that thermos would send for it as a conversation's first request, and lists the changes on standard error. With two, says where the second stops extending the first, what that costs, and whether thermos prevents it. It sends nothing and records nothing.
+
+Examples:
+
+  thermos explain request.json | jq .system
+  thermos explain turn1.json turn2.json --anthropic-profile generic`
+}
+
+// Run prints the explanation.
+func (c *ExplainCmd) Run(ctx context.Context, cli *kong.Context) (err error) {
+	bodies, dialect, err := c.read()
+	if err != nil {
+		return err
+	}
+	r := &running{log: newLogger(cli.Stderr)}
+	defer func() { err = errors.Join(err, r.close()) }()
+	if err := r.resolve(ctx, &c.Settings); err != nil {
+		return err
+	}
+	if c.Skills != "" {
+		if r.skills, err = skills.Open(c.Skills, r.log); err != nil {
+			return c.wrong("skills", err)
+		}
+		r.opened = append(r.opened, r.skills)
+	}
+	if r.store, err = store.Memory(); err != nil {
+		return err
+	}
+	r.opened = append(r.opened, r.store)
+	options := r.proxyOptions(&c.Settings)
+	options.Observe, options.KeepWarm = false, 0
+	p, err := proxy.New(options)
+	if err != nil {
+		return err
+	}
+	r.opened = append(r.opened, p)
+
+	profile := r.upstreams[1].Profile
+	if dialect == conv.Messages {
+		profile = r.upstreams[0].Profile
+	}
+	all, err := p.Explain(ctx, profile, dialect, bodies...)
+	if err != nil {
+		return err
+	}
+	if len(all) == 1 {
+		explain.Changes(cli.Stderr, profile, all[0])
+		_, err = fmt.Fprintf(cli.Stdout, "%s\n", all[0].Body)
+		return err
+	}
+	price, priced := r.table.Price(profile, all[1].Client.Model)
+	explain.Comparison(cli.Stdout, all[0], all[1], price, priced)
+	return nil
+}
+
+func (c *ExplainCmd) read() (bodies [][]byte, dialect conv.Dialect, err error) {
+	dialect = map[string]conv.Dialect{"messages": conv.Messages, "chat": conv.Chat, "responses": conv.Responses}[c.Dialect]
+	for _, name := range []string{c.First, c.Second} {
+		if name == "" {
+			continue
+		}
+		body, err := readRequest(name)
+		if err != nil {
+			return nil, 0, err
+		}
+		guess, err := wire.GuessDialect(body)
+		if err != nil {
+			return nil, 0, fmt.Errorf("%s: %w", name, err)
+		}
+		bodies, dialect = append(bodies, body), cmp.Or(dialect, guess)
+	}
+	return bodies, dialect, nil
+}
+
+func readRequest(name string) ([]byte, error) {
+	file, err := os.Open(name)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	body, err := io.ReadAll(io.LimitReader(transform.NewReader(file, unicode.BOMOverride(transform.Nop)), front.DefaultMaxBody+1))
+	if len(body) > front.DefaultMaxBody {
+		return nil, fmt.Errorf("%s is over the limit of %d MB", name, front.DefaultMaxBody>>20)
+	}
+	return body, err
+}
