@@ -13,7 +13,7 @@ import (
 // present rules and facts, and of the other stages' notes.
 func (st *Stage) Extend(s *conv.Situation) conv.Outcome {
 	added, ok := addedRules(s)
-	if !ok || len(added) > 0 && (s.Abilities.OperatorRole == "" || s.Head.Alone) {
+	if !ok || len(added) > 0 && (!s.Abilities.OperatorMessages || s.Head.Alone) {
 		return conv.Outcome{Epoch: "rules"}
 	}
 	changes := changedFacts(slices.Concat(s.Brief.Facts, s.Notes), visible(s))
@@ -32,7 +32,7 @@ func (st *Stage) Extend(s *conv.Situation) conv.Outcome {
 	for _, a := range added {
 		e.Rules = append(e.Rules, a.Sum)
 	}
-	if s.Abilities.OperatorRole == "" {
+	if !s.Abilities.OperatorMessages {
 		m := s.History[tail.Message]
 		b := m.Blocks[tail.Block]
 		if e.Kind, e.Joined = conv.Inline, !wire.Beside(s.Dialect, s.Abilities, m, b); e.Joined && b.Kind == conv.Other {

@@ -40,6 +40,9 @@ type rounds struct {
 func (x *exchange) newRounds(streamed bool) *rounds {
 	r := &rounds{exchange: x}
 	options := reply.Options{Dialect: x.route.Dialect, Stream: streamed, HideUsage: x.changes.AskUsage}
+	if x.turn != nil {
+		options.Echo = x.request.Echo(x.changes)
+	}
 	if x.turn != nil && !x.turn.dry && x.turn.situation.Edited() {
 		r.desk = x.loader.Desk(x.turn.situation)
 		options.Holds = r.desk.Holds

@@ -33,13 +33,10 @@ type Abilities struct {
 	// TTL is an entry's default lifetime, and LongTTL the longer one on offer, if any.
 	TTL, LongTTL time.Duration
 
-	// OperatorRole is the role of a system or developer message after the
-	// conversation has begun, or empty where there is none.
-	OperatorRole string
+	// OperatorMessages means that a system or developer message may come after the conversation has begun.
+	OperatorMessages bool
 	// BindsReasoning means that editing anything before signed reasoning fails or drops it.
 	BindsReasoning bool
-	// DropBlock means that a request can ask for such reasoning to be dropped instead of failing.
-	DropBlock bool
 	// References means that a tool search can load definitions in the provider's own way.
 	References bool
 	// AddTools means that a message can add tools, and ReviseTools that it can replace and remove them.

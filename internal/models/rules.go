@@ -23,24 +23,23 @@ type Settings struct {
 	MinTokens  *int           `yaml:"min_tokens"`
 	TTL        *time.Duration `yaml:"ttl"`
 	LongTTL    *time.Duration `yaml:"long_ttl"`
-	// OperatorRole is none, system or developer.
-	OperatorRole     *string `yaml:"operator_role"`
-	BindsReasoning   *bool   `yaml:"binds_reasoning"`
-	DropBlock        *bool   `yaml:"drop_block"`
-	References       *bool   `yaml:"references"`
-	AddTools         *bool   `yaml:"add_tools"`
-	ReviseTools      *bool   `yaml:"revise_tools"`
-	MaxTools         *int    `yaml:"max_tools"`
-	CacheKey         *bool   `yaml:"cache_key"`
-	StreamUsage      *bool   `yaml:"stream_usage"`
-	LateInstructions *bool   `yaml:"late_instructions"`
-	Prewarm          *bool   `yaml:"prewarm"`
+
+	OperatorMessages *bool `yaml:"operator_messages"`
+	BindsReasoning   *bool `yaml:"binds_reasoning"`
+	RefusesTools     *bool `yaml:"refuses_tools"`
+	References       *bool `yaml:"references"`
+	AddTools         *bool `yaml:"add_tools"`
+	ReviseTools      *bool `yaml:"revise_tools"`
+	MaxTools         *int  `yaml:"max_tools"`
+	CacheKey         *bool `yaml:"cache_key"`
+	StreamUsage      *bool `yaml:"stream_usage"`
+	LateInstructions *bool `yaml:"late_instructions"`
+	Prewarm          *bool `yaml:"prewarm"`
 }
 
 func (s *Settings) check() error {
 	return errors.Join(
 		oneOf("markers", s.Markers, "none", "cache_control", "breakpoint"),
-		oneOf("operator_role", s.OperatorRole, "none", "system", "developer"),
 		atLeast("max_markers", s.MaxMarkers, 0),
 		atLeast("lookback", s.Lookback, 1),
 		atLeast("cache_step", s.CacheStep, 0),
@@ -69,9 +68,9 @@ func (s *Settings) apply(a *conv.Abilities, d conv.Dialect) {
 	set(&a.MinTokens, s.MinTokens)
 	set(&a.TTL, s.TTL)
 	set(&a.LongTTL, s.LongTTL)
-	set(&a.OperatorRole, s.OperatorRole)
+	set(&a.OperatorMessages, s.OperatorMessages)
 	set(&a.BindsReasoning, s.BindsReasoning)
-	set(&a.DropBlock, s.DropBlock)
+	set(&a.RefusesTools, s.RefusesTools)
 	set(&a.References, s.References)
 	set(&a.AddTools, s.AddTools)
 	if d == conv.Responses {
@@ -91,24 +90,19 @@ func expressible(a conv.Abilities, d conv.Dialect) conv.Abilities {
 	if a.Markers == conv.NoMarkers {
 		a.MaxMarkers = 0
 	}
-	if a.OperatorRole == "none" {
-		a.OperatorRole = ""
-	}
 	switch d {
 	case conv.Messages:
 		a.CacheKey, a.StreamUsage, a.LateInstructions = false, false, false
-		if a.OperatorRole == "" {
+		if !a.OperatorMessages {
 			// Tool changes travel in system messages.
 			a.AddTools, a.ReviseTools = false, false
-		} else {
-			a.OperatorRole = "system"
 		}
 	case conv.Chat:
 		a.References, a.AddTools, a.ReviseTools = false, false, false
-		a.DropBlock, a.LateInstructions, a.Prewarm = false, false, false
+		a.LateInstructions, a.Prewarm = false, false
 	case conv.Responses:
 		a.References = a.AddTools
-		a.ReviseTools, a.DropBlock, a.StreamUsage = false, false, false
+		a.ReviseTools, a.StreamUsage = false, false
 	default:
 		return conv.Abilities{}
 	}

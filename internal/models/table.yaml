@@ -25,6 +25,7 @@ families:
   - {when: {family: claude, from: 5.5}, min_tokens: 512, binds_reasoning: true}
 
   - {when: {family: gpt}, automatic: true, cache_step: 128, ttl: 30m}
+  - {when: {family: gpt, from: 5.4, dialects: [chat]}, refuses_tools: true}
   - {when: {family: gpt, from: 5.5}, cache_step: 2048}
   # One of the four writes is the automatic one, which looks at 20 endings before its own.
   - {when: {family: gpt, from: 5.6}, cache_step: 0, max_markers: 3, lookback: 21}
@@ -43,15 +44,14 @@ profiles:
       - {when: {dialects: [messages]}, long_ttl: 1h, prewarm: true}
       - {when: {family: claude, from: 4.5, dialects: [messages]}, references: true}
       - when: {family: claude, lines: [opus], from: 4.8, dialects: [messages]}
-        <<: &later-system {operator_role: system, add_tools: true, revise_tools: true}
+        <<: &later-system {operator_messages: true, add_tools: true, revise_tools: true}
       - {when: {family: claude, lines: [fable, mythos], from: 5, dialects: [messages]}, <<: *later-system}
-      - {when: {family: claude, lines: [fable, mythos], from: 5.1}, drop_block: true}
-      - {when: {family: claude, from: 5.5, dialects: [messages]}, <<: *later-system, drop_block: true}
+      - {when: {family: claude, from: 5.5, dialects: [messages]}, <<: *later-system}
 
   openai:
     hosts: [api.openai.com]
     rules: &openai
-      - {when: {dialects: [chat, responses]}, operator_role: developer, cache_key: true, stream_usage: true}
+      - {when: {dialects: [chat, responses]}, operator_messages: true, cache_key: true, stream_usage: true}
       - {when: {family: gpt, from: 5.4, dialects: [responses]}, add_tools: true}
       - &small {when: {family: gpt, lines: [nano, chat]}, add_tools: false}
       # From here on routing is automatic, and a key only partitions the cache.
@@ -68,7 +68,7 @@ profiles:
   chatgpt:
     hosts: [chatgpt.com]
     rules:
-      - {when: {dialects: [responses]}, operator_role: developer, long_ttl: 0s}
+      - {when: {dialects: [responses]}, operator_messages: true, long_ttl: 0s}
 
   # The model is a deployment's name, which may stand for any maker's model.
   # Provisioned deployments take no breakpoints, and look like any other.
@@ -76,8 +76,7 @@ profiles:
     hosts: ["*.openai.azure.com", "*.services.ai.azure.com", "*.cognitiveservices.azure.com", "*.openai.azure.us"]
     rules:
       - {when: {dialects: [messages, responses], unversioned: true}, binds_reasoning: true}
-      - {when: {family: gpt, from: 1, dialects: [chat]}, operator_role: system}
-      - {when: {family: gpt, from: 1, dialects: [responses]}, operator_role: developer}
+      - {when: {family: gpt, from: 1, dialects: [chat, responses]}, operator_messages: true}
       - {when: {family: gpt, from: 5}, cache_key: true, stream_usage: true}
       - {when: {family: gpt, from: 5.4, dialects: [responses]}, add_tools: true}
       - *small

@@ -36,7 +36,7 @@ func allowed(a conv.Abilities) string {
 	var words []string
 	for word, on := range map[string]bool{
 		"cache_control": a.Markers == conv.CacheControl, "breakpoint": a.Markers == conv.Breakpoint,
-		a.OperatorRole: a.OperatorRole != "", "drop": a.DropBlock, "refs": a.References, "add": a.AddTools,
+		"operator": a.OperatorMessages, "refs": a.References, "add": a.AddTools,
 		"revise": a.ReviseTools, "key": a.CacheKey, "usage": a.StreamUsage, "late": a.LateInstructions, "prewarm": a.Prewarm,
 	} {
 		if on {
@@ -112,7 +112,7 @@ func TestEverySpellingNamesTheSameModel(t *testing.T) {
 }
 
 func TestAbilitiesFollowProfileVersionAndDialect(t *testing.T) {
-	const newestClaude = "add cache_control drop prewarm refs revise system"
+	const newestClaude = "add cache_control operator prewarm refs revise"
 	table := mustLoad(t, "")
 	for _, c := range []struct {
 		profile, model string
@@ -124,20 +124,20 @@ func TestAbilitiesFollowProfileVersionAndDialect(t *testing.T) {
 		{"anthropic", "claude-opus-5-6", conv.Messages, newestClaude, 512, true},
 		{"anthropic", "claude-lyric-7", conv.Messages, newestClaude, 512, true},
 		{"anthropic", "claude-fable-5-1", conv.Messages, newestClaude, 512, true},
-		{"anthropic", "claude-fable-5", conv.Messages, "add cache_control prewarm refs revise system", 512, false},
-		{"anthropic", "claude-opus-4-8", conv.Messages, "add cache_control prewarm refs revise system", 1024, false},
+		{"anthropic", "claude-fable-5", conv.Messages, "add cache_control operator prewarm refs revise", 512, false},
+		{"anthropic", "claude-opus-4-8", conv.Messages, "add cache_control operator prewarm refs revise", 1024, false},
 		{"anthropic", "claude-sonnet-5", conv.Messages, "cache_control prewarm refs", 1024, false},
 		{"anthropic", "claude-haiku-4-5", conv.Messages, "cache_control prewarm refs", 4096, false},
 		{"anthropic", "claude-opus-latest", conv.Messages, "cache_control prewarm", 1024, true},
 		{"anthropic", "claude-opus-5-6", conv.Chat, "", 512, true},
-		{"openai", "gpt-4o", conv.Chat, "developer key usage", 1024, false},
-		{"openai", "gpt-5.1", conv.Responses, "developer key", 1024, false},
-		{"openai", "gpt-5.5", conv.Responses, "add developer key refs", 1024, false},
-		{"openai", "gpt-5.6-sol", conv.Chat, "breakpoint developer usage", 1024, false},
-		{"openai", "gpt-6.1-sol", conv.Responses, "add breakpoint developer prewarm refs", 1024, false},
-		{"openai", "gpt-6.3-astra", conv.Responses, "add breakpoint developer late prewarm refs", 1024, true},
-		{"chatgpt", "gpt-6.2-sol", conv.Responses, "developer", 1024, true},
-		{"azure", "gpt-5.6-sol", conv.Chat, "key system usage", 1024, false},
+		{"openai", "gpt-4o", conv.Chat, "key operator usage", 1024, false},
+		{"openai", "gpt-5.1", conv.Responses, "key operator", 1024, false},
+		{"openai", "gpt-5.5", conv.Responses, "add key operator refs", 1024, false},
+		{"openai", "gpt-5.6-sol", conv.Chat, "breakpoint operator usage", 1024, false},
+		{"openai", "gpt-6.1-sol", conv.Responses, "add breakpoint operator prewarm refs", 1024, false},
+		{"openai", "gpt-6.3-astra", conv.Responses, "add breakpoint late operator prewarm refs", 1024, true},
+		{"chatgpt", "gpt-6.2-sol", conv.Responses, "operator", 1024, true},
+		{"azure", "gpt-5.6-sol", conv.Chat, "key operator usage", 1024, false},
 		{"azure", "prod", conv.Responses, "", 1024, true},
 		{"azure", "gpt-35-turbo", conv.Chat, "", 1024, false},
 		{"azure", "claude-opus-5-6", conv.Messages, "cache_control", 512, true},
@@ -215,15 +215,15 @@ profiles:
     base: anthropic
     hosts: ["*.corp.example", "localhost:4000"]
     price_factor: 0.5
-    abilities: {operator_role: none, ttl: 10m}
+    abilities: {operator_messages: false, ttl: 10m}
 `)
-	if got := allowed(table.Abilities("azure", "prod", conv.Responses)); got != "add breakpoint developer key late refs" {
+	if got := allowed(table.Abilities("azure", "prod", conv.Responses)); got != "add breakpoint key late operator refs" {
 		t.Errorf("the deployment allows %q", got)
 	}
 	if a := table.Abilities("openai", "gpt-5.5", conv.Responses); a.References || a.AddTools {
 		t.Errorf("tools may still be added: %+v", a)
 	}
-	if a := table.Abilities("corp", "claude-opus-5-6", conv.Messages); allowed(a) != "cache_control drop prewarm refs" || a.TTL != 10*time.Minute {
+	if a := table.Abilities("corp", "claude-opus-5-6", conv.Messages); allowed(a) != "cache_control prewarm refs" || a.TTL != 10*time.Minute {
 		t.Errorf("the new profile gives %+v", a)
 	}
 	for host, want := range map[string]string{"a.b.corp.example:8443": "corp", "localhost:4000": "corp", "localhost:4001": Generic, "api.openai.com": "openai"} {
@@ -308,5 +308,16 @@ func BenchmarkAbilities(b *testing.B) {
 	b.ReportAllocs()
 	for b.Loop() {
 		table.Abilities("anthropic", "claude-opus-5-6", conv.Messages)
+	}
+}
+
+func TestNewOpenAIModelsGainNoToolOnChat(t *testing.T) {
+	table, err := Load(Overrides{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	refuses := func(model string, d conv.Dialect) bool { return table.Abilities(Generic, model, d).RefusesTools }
+	if !refuses("gpt-5.6-sol", conv.Chat) || refuses("gpt-5.1", conv.Chat) || refuses("gpt-5.6-sol", conv.Responses) {
+		t.Error("only Chat from GPT-5.4 refuses tools")
 	}
 }

@@ -148,7 +148,7 @@ func Refusal(head *conv.Head, edits []conv.Placed, a conv.Abilities) string {
 	}
 	for _, e := range edits {
 		switch {
-		case e.Kind == conv.Announcement && a.OperatorRole == "",
+		case e.Kind == conv.Announcement && !a.OperatorMessages,
 			e.Kind == conv.ToolChange && (!a.AddTools || head.Native && !a.References),
 			len(e.Removed) > 0 && !a.ReviseTools:
 			return reason

@@ -14,6 +14,7 @@ import (
 
 	"github.com/thermos-proxy/thermos/internal/conv"
 	"github.com/thermos-proxy/thermos/internal/memo"
+	"github.com/thermos-proxy/thermos/internal/wire/bounds"
 )
 
 // ErrUnreadable means that a body is not a request that thermos can safely change.
@@ -87,11 +88,7 @@ func (p *Parser) after(previous *element, c class, rest []byte) (*element, error
 	if e, ok := p.seen.Get(previous.next.Load()); ok && e.class == c && bytes.HasPrefix(rest, e.raw) {
 		return e, nil
 	}
-	end := valueEnd(rest, 0)
-	if end <= 0 {
-		return nil, ErrUnreadable
-	}
-	e, key, err := p.element(c, rest[:end])
+	e, key, err := p.element(c, rest[:bounds.Value(rest, 0)])
 	previous.next.Store(key)
 	return e, err
 }

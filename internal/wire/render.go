@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/thermos-proxy/thermos/internal/conv"
+	"github.com/thermos-proxy/thermos/internal/wire/bounds"
 )
 
 // Changes are what thermos sends in place of the client's request.
@@ -77,6 +78,34 @@ func (r *Request) Differs(c Changes) bool {
 		!slices.Equal(p.Deferred, r.Deferred) || !slices.Equal(p.System, r.System) || !slices.Equal(p.History, r.History))
 }
 
+// Echo returns the client's own value of each member that the changes alter and that a reply repeats.
+func (r *Request) Echo(c Changes) map[string][]byte {
+	if r.Dialect != conv.Responses || c.Prompt == nil {
+		return nil
+	}
+	echo := map[string][]byte{}
+	own := func(name, absent string) {
+		w := &writer{}
+		if m := r.member(name); m != nil {
+			m.write(w)
+		} else {
+			w.text(absent)
+		}
+		echo[name] = bytes.Join(w.segments, nil)
+	}
+	if !slices.Equal(c.Prompt.Tools, r.Tools) {
+		own("tools", "[]")
+	}
+	field, _ := r.splitSystem(c.Prompt.System)
+	if clientField, _ := r.splitSystem(r.System); field != clientField {
+		own("instructions", "null")
+	}
+	if c.CacheKey != "" {
+		own("prompt_cache_key", "null")
+	}
+	return echo
+}
+
 // Render writes the request with changes.
 func (r *Request) Render(c Changes) Rendered {
 	w := &writer{dialect: r.Dialect, style: c.Style, segments: make([][]byte, 0, 2*(len(r.History)+len(r.Tools))+64)}
@@ -113,9 +142,9 @@ func (r *Request) writeMembers(w *writer, overrides []override) {
 	opened := false
 	open := func(lead []byte) {
 		// The first member left after a removal takes over the opening brace.
-		if !opened && lead[skipSpace(lead, 0)] == ',' {
+		if !opened && lead[bounds.Space(lead, 0)] == ',' {
 			w.text("{")
-			lead = lead[skipSpace(lead, 0)+1:]
+			lead = lead[bounds.Space(lead, 0)+1:]
 		}
 		w.bytes(lead)
 		opened = true

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/thermos-proxy/thermos/internal/conv"
+	"github.com/thermos-proxy/thermos/internal/wire/bounds"
 )
 
 // Request is a parsed request. It owns its bytes, never changes, and can be
@@ -52,14 +53,14 @@ func (p *Parser) Parse(d conv.Dialect, body []byte) (*Request, error) {
 	r := &Request{View: conv.View{Dialect: d, Size: len(body)}, members: make([]member, 0, 12)}
 	end, separator := 0, byte('{')
 	for {
-		i := skipSpace(body, end)
-		if i < len(body) && body[i] == '}' && separator == ',' && skipSpace(body, i+1) == len(body) {
+		i := bounds.Space(body, end)
+		if i < len(body) && body[i] == '}' && separator == ',' && bounds.Space(body, i+1) == len(body) {
 			break
 		}
 		if i == len(body) || body[i] != separator || len(r.members) == maxMembers {
 			return nil, ErrUnreadable
 		}
-		m, next, err := p.parseMember(d, body, end, skipSpace(body, i+1))
+		m, next, err := p.parseMember(d, body, end, bounds.Space(body, i+1))
 		if err != nil || r.member(m.name) != nil {
 			return nil, ErrUnreadable
 		}
@@ -78,15 +79,15 @@ func (p *Parser) parseMember(d conv.Dialect, body []byte, lead, i int) (member, 
 	if !isString(body[i:]) {
 		return member{}, 0, ErrUnreadable
 	}
-	nameEnd := stringEnd(body, i)
-	if nameEnd < 0 || !valid(body[i:nameEnd]) {
+	nameEnd := bounds.String(body, i)
+	if !valid(body[i:nameEnd]) {
 		return member{}, 0, ErrUnreadable
 	}
-	colon := skipSpace(body, nameEnd)
+	colon := bounds.Space(body, nameEnd)
 	if colon == len(body) || body[colon] != ':' {
 		return member{}, 0, ErrUnreadable
 	}
-	from := skipSpace(body, colon+1)
+	from := bounds.Space(body, colon+1)
 	m := member{lead: bytes.Clone(body[lead:from])}
 	m.name = unquote(m.lead[i-lead : nameEnd-lead])
 
@@ -108,7 +109,7 @@ func (p *Parser) parseMember(d conv.Dialect, body []byte, lead, i int) (member, 
 			m.elements, m.gaps, size = []*element{e}, [][]byte{nil, nil}, len(e.raw)
 		}
 	default:
-		if size = valueEnd(rest, 0); size <= 0 || !valid(rest[:size]) {
+		if size = bounds.Value(rest, 0); !valid(rest[:size]) {
 			return member{}, 0, ErrUnreadable
 		}
 		m.value = bytes.Clone(rest[:size])
@@ -121,7 +122,7 @@ func (p *Parser) parseList(m *member, c class, data []byte) (int, error) {
 	previous := p.opening(c, data)
 	var gap []byte
 	for end := 0; ; {
-		i := skipSpace(data, max(end, 1))
+		i := bounds.Space(data, max(end, 1))
 		if i == len(data) {
 			return 0, ErrUnreadable
 		}
@@ -133,7 +134,7 @@ func (p *Parser) parseList(m *member, c class, data []byte) (int, error) {
 			if data[i] != ',' {
 				return 0, ErrUnreadable
 			}
-			i = skipSpace(data, i+1)
+			i = bounds.Space(data, i+1)
 		}
 		if !bytes.Equal(gap, data[end:i]) {
 			gap = bytes.Clone(data[end:i])

@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/thermos-proxy/thermos/internal/conv"
+	"github.com/thermos-proxy/thermos/internal/wire/bounds"
 )
 
 // span is a range of bytes. The zero value is none.
@@ -15,60 +16,6 @@ type span struct{ from, to int }
 
 func (s span) of(data []byte) []byte { return data[s.from:s.to:s.to] }
 func (s span) present() bool         { return s.to > 0 }
-
-func skipSpace(data []byte, i int) int {
-	for i < len(data) && (data[i] == ' ' || data[i] == '\n' || data[i] == '\t' || data[i] == '\r') {
-		i++
-	}
-	return i
-}
-
-// stringEnd returns the end of the string that opens at i, or -1.
-func stringEnd(data []byte, i int) int {
-	for i++; ; i++ {
-		n := bytes.IndexByte(data[i:], '"')
-		if n < 0 {
-			return -1
-		}
-		i += n
-		escapes := 0
-		for data[i-1-escapes] == '\\' {
-			escapes++
-		}
-		if escapes%2 == 0 {
-			return i + 1
-		}
-	}
-}
-
-// valueEnd returns the end of the value that starts at i, or -1. It finds
-// bounds only, several times faster than a validating scan, and never recurses.
-func valueEnd(data []byte, i int) int {
-	for depth := 0; i < len(data); i++ {
-		switch data[i] {
-		case '"':
-			end := stringEnd(data, i)
-			if end < 0 || depth == 0 {
-				return end
-			}
-			i = end - 1
-		case '{', '[':
-			depth++
-		case '}', ']':
-			if depth == 0 {
-				return i
-			}
-			if depth--; depth == 0 {
-				return i + 1
-			}
-		case ',', ' ', '\n', '\t', '\r':
-			if depth == 0 {
-				return i
-			}
-		}
-	}
-	return -1
-}
 
 // valid reports whether data is one JSON value with no repeated name. Lone
 // surrogates pass: they are the provider's to refuse.
@@ -100,13 +47,13 @@ func parseObject(raw []byte) object {
 	}
 	o.fields = make([]field, 0, 4)
 	previous := 0
-	for i := skipSpace(raw, 1); raw[i] == '"'; {
-		nameEnd := stringEnd(raw, i)
-		from := skipSpace(raw, skipSpace(raw, nameEnd)+1)
-		to := valueEnd(raw, from)
-		next := skipSpace(raw, to)
+	for i := bounds.Space(raw, 1); raw[i] == '"'; {
+		nameEnd := bounds.String(raw, i)
+		from := bounds.Space(raw, bounds.Space(raw, nameEnd)+1)
+		to := bounds.Value(raw, from)
+		next := bounds.Space(raw, to)
 		if raw[next] == ',' {
-			next = skipSpace(raw, next+1)
+			next = bounds.Space(raw, next+1)
 		}
 		whole := span{previous, to}
 		if previous == 0 {
@@ -147,13 +94,13 @@ func elements(raw []byte) iter.Seq[[]byte] {
 		if !isArray(raw) {
 			return
 		}
-		for i := skipSpace(raw, 1); raw[i] != ']'; {
-			end := valueEnd(raw, i)
+		for i := bounds.Space(raw, 1); raw[i] != ']'; {
+			end := bounds.Value(raw, i)
 			if !yield(raw[i:end:end]) {
 				return
 			}
-			if i = skipSpace(raw, end); raw[i] == ',' {
-				i = skipSpace(raw, i+1)
+			if i = bounds.Space(raw, end); raw[i] == ',' {
+				i = bounds.Space(raw, i+1)
 			}
 		}
 	}

@@ -5,6 +5,8 @@ import (
 	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/thermos-proxy/thermos/internal/wire/bounds"
 )
 
 // value is the JSON text of one value, or empty for one that is absent.
@@ -15,81 +17,32 @@ type value []byte
 // walk visits the members of an object or the elements of an array. Each lies at
 // v[start:end], its name included.
 func (v value) walk(opener byte, visit func(name, item value, start, end int) bool) {
-	at := skipSpace(v, 0)
+	at := bounds.Space(v, 0)
 	if at == len(v) || v[at] != opener {
 		return
 	}
 	for {
-		start := skipSpace(v, at+1)
+		start := bounds.Space(v, at+1)
 		at = start
 		var name value
 		if opener == '{' {
 			if at == len(v) || v[at] != '"' {
 				return
 			}
-			nameEnd := skipString(v, at)
-			if at = skipSpace(v, nameEnd); at == len(v) || v[at] != ':' {
+			nameEnd := bounds.String(v, at)
+			if at = bounds.Space(v, nameEnd); at == len(v) || v[at] != ':' {
 				return
 			}
-			name, at = v[start+1:nameEnd-1], skipSpace(v, at+1)
+			name, at = v[start+1:nameEnd-1], bounds.Space(v, at+1)
 		}
-		end := skipValue(v, at)
+		end := bounds.Value(v, at)
 		if end == at || !visit(name, v[at:end], start, end) {
 			return
 		}
-		if at = skipSpace(v, end); at == len(v) || v[at] != ',' {
+		if at = bounds.Space(v, end); at == len(v) || v[at] != ',' {
 			return
 		}
 	}
-}
-
-func skipSpace(v value, at int) int {
-	for at < len(v) && v[at] <= ' ' {
-		at++
-	}
-	return at
-}
-
-func skipString(v value, at int) int {
-	for {
-		next := bytes.IndexByte(v[at+1:], '"')
-		if next < 0 {
-			return len(v)
-		}
-		at += next + 1
-		before := at - 1
-		for v[before] == '\\' {
-			before--
-		}
-		if (at-before)%2 == 1 {
-			return at + 1
-		}
-	}
-}
-
-func skipValue(v value, at int) int {
-	for depth := 0; at < len(v); at++ {
-		switch v[at] {
-		case '"':
-			if at = skipString(v, at) - 1; depth == 0 {
-				return at + 1
-			}
-		case '{', '[':
-			depth++
-		case '}', ']':
-			if depth == 0 {
-				return at
-			}
-			if depth--; depth == 0 {
-				return at + 1
-			}
-		case ',', ' ', '\t', '\r', '\n':
-			if depth == 0 {
-				return at
-			}
-		}
-	}
-	return at
 }
 
 func (v value) members(yield func(name, member value) bool) {
@@ -126,7 +79,7 @@ func (v value) isNull() bool   { return string(v) == "null" }
 // isEmpty reports whether v is absent or null, or a string, array or object with nothing in it.
 func (v value) isEmpty() bool {
 	if v.isObject() || v.isArray() {
-		return skipSpace(v, 1) == len(v)-1
+		return bounds.Space(v, 1) == len(v)-1
 	}
 	return len(v) == 0 || v.isNull() || string(v) == `""`
 }
@@ -193,8 +146,8 @@ func (v value) appendWithout(dst []byte, name string) value {
 	if old == nil {
 		return append(dst, v...)
 	}
-	if next := skipSpace(v, end); next < len(v) && v[next] == ',' {
-		end = skipSpace(v, next+1)
+	if next := bounds.Space(v, end); next < len(v) && v[next] == ',' {
+		end = bounds.Space(v, next+1)
 	} else if comma := bytes.LastIndexByte(v[:start], ','); comma >= 0 {
 		start = comma
 	}

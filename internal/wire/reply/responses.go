@@ -233,6 +233,9 @@ func (r *responses) render(e *event) (value, bool) {
 	case r.again(), r.later && e.kind == opening:
 		return nil, false
 	}
+	if len(r.opts.Echo) > 0 && (e.kind == opening || e.kind == closing) {
+		data = data.replace("response", oneLine(r.echo(data.get("response"))))
+	}
 	if r.later && bytes.Contains(data, []byte(`"response_id"`)) {
 		data = data.replace("response_id", r.id)
 	}

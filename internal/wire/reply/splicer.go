@@ -1,7 +1,7 @@
 // Package reply observes a provider's reply, streamed or whole, in any of the
 // three dialects, and splices hidden rounds into one reply for the client.
 //
-// A reply with no hidden or rewritten call passes byte for byte, and any other
+// A reply with nothing to hide or rewrite passes byte for byte, and any other
 // is patched, never marshalled again. Events keep their order, so one that
 // arrives in the middle of a held call waits until that call is complete.
 //
@@ -41,6 +41,9 @@ type Options struct {
 	// HideUsage drops the usage-only chunk and the null usage members of a Chat
 	// stream, for a client that did not ask for them.
 	HideUsage bool
+	// Echo gives, by name, the client's own value of each request member that
+	// thermos changed. A reply that repeats such a member is made to show that.
+	Echo map[string][]byte
 	// Holds says which tools' calls are held back until complete. If nil, none is.
 	Holds func(name string) bool
 	// Judge is asked once about each held, complete call. One that is cut off is dropped unasked.
@@ -271,7 +274,7 @@ func (s *Splicer) endWhole(dst []byte) ([]byte, error) {
 	case s.spliced:
 		body = s.dialect.renderWhole(body)
 	}
-	return append(dst, body...), nil
+	return append(dst, s.echo(body)...), nil
 }
 
 // Next begins another round. It follows End of a round that has Again set.
@@ -314,6 +317,14 @@ func (s *Splicer) Summary() Summary {
 	summary := s.summary
 	summary.ID = s.id.text()
 	return summary
+}
+
+// echo puts the client's own values into a reply that repeats its request.
+func (s *Splicer) echo(reply value) value {
+	for name, member := range s.opts.Echo {
+		reply = reply.replace(name, member)
+	}
+	return reply
 }
 
 func (s *Splicer) again() bool { return s.round != nil && s.round.Again }

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"fmt"
 	"strconv"
+
+	"github.com/thermos-proxy/thermos/internal/wire/bounds"
 )
 
 // event is one server-sent event and what its dialect made of it.
@@ -53,7 +55,7 @@ func (e *event) parse(raw []byte) {
 		if !isData {
 			continue
 		}
-		payload = payload[skipSpace(payload, 0):]
+		payload = payload[bounds.Space(payload, 0):]
 		e.dataEnd = start + len(line)
 		if lines++; lines == 1 {
 			// With no spare capacity, a second line is appended to a copy.
