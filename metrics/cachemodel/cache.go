@@ -127,6 +127,9 @@ func (c *Cache) pointsOf(l *Layout, rate float64) []point {
 	if slots == 0 {
 		slots = defaultMarkers
 	}
+	if l.regime == byBreakpoints && l.implicit == 0 {
+		slots++ // The automatic breakpoint's slot is free.
+	}
 	c.points = c.points[:0]
 	add := func(p point) {
 		if p.step >= 0 && l.tokens(p.step+1, rate) > 0 {

@@ -100,8 +100,15 @@ func local(r *http.Request) bool {
 
 // bearsToken compares digests, so that the time taken does not give the token's length away.
 func (s *server) bearsToken(r *http.Request) bool {
-	got, want := sha256.Sum256([]byte(r.Header.Get("Authorization"))), sha256.Sum256([]byte("Bearer "+s.Token))
-	return subtle.ConstantTimeCompare(got[:], want[:]) == 1
+	want := sha256.Sum256([]byte("Bearer " + s.Token))
+	matches := func(header string) bool {
+		got := sha256.Sum256([]byte(header))
+		return subtle.ConstantTimeCompare(got[:], want[:]) == 1
+	}
+	// The page escapes the token, since a browser's headers take only Latin-1.
+	header := r.Header.Get("Authorization")
+	unescaped, err := url.PathUnescape(header)
+	return matches(header) || err == nil && matches(unescaped)
 }
 
 // serveFile needs no token: the files hold no data, and the page has to be able to ask for one.

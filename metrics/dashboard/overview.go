@@ -14,7 +14,8 @@ var errRange = errors.New("range must be 1h, 6h, 24h, 7d or 30d")
 
 // overview is the first page.
 type overview struct {
-	Now   time.Time    `json:"now"`
+	now time.Time
+
 	Total history.Sums `json:"total"`
 	// Daily means that each point is a day. Otherwise they are Step seconds apart.
 	Daily         bool                   `json:"daily"`
@@ -33,7 +34,7 @@ type point struct {
 }
 
 func (s *server) overview(span string) (*overview, error) {
-	o := &overview{Now: s.Now()}
+	o := &overview{now: s.Now()}
 	var period history.Period
 	var err error
 	switch span {
@@ -63,7 +64,7 @@ func (s *server) overview(span string) (*overview, error) {
 }
 
 func (s *server) plotMinutes(o *overview, n int, step time.Duration) (history.Period, error) {
-	period := history.NewPeriod(o.Now.Truncate(step).Add(-time.Duration(n-1)*step), o.Now)
+	period := history.NewPeriod(o.now.Truncate(step).Add(-time.Duration(n-1)*step), o.now)
 	intervals, err := s.History.Intervals(period, step)
 	o.Step, o.Points = int(step/time.Second), make([]point, n)
 	for i := range o.Points {
@@ -78,7 +79,7 @@ func (s *server) plotMinutes(o *overview, n int, step time.Duration) (history.Pe
 }
 
 func (s *server) plotDays(o *overview, n int) (history.Period, error) {
-	period := history.NewPeriod(o.Now.AddDate(0, 0, 1-n), o.Now)
+	period := history.NewPeriod(o.now.AddDate(0, 0, 1-n), o.now)
 	rows, err := s.History.Rows(history.ByDay, period)
 	days := map[string]*history.Sums{}
 	for _, row := range rows {

@@ -1,0 +1,72 @@
+// The pieces that the overview and a conversation's page share.
+
+import { el } from "./dom.js";
+import { dollars, percent, plural, tokens, tone } from "./format.js";
+
+/**
+ * @param {string} label
+ * @param {HTMLElement} value
+ * @param {string} note
+ */
+function figure(label, value, note) {
+  return el("div.card.figure", el("h2", label), value, el("p", note));
+}
+
+/**
+ * The four headline figures.
+ * @param {Sums} sums
+ */
+export function figures(sums) {
+  const { cost_usd: cost, direct_cost_usd: direct, saved_usd: saved } = sums;
+  const prompt = sums.input_tokens + (sums.cache_read_tokens ?? 0) + (sums.cache_write_tokens ?? 0);
+  const share = saved !== null && direct ? percent(saved / direct) : "";
+  return el("div.figures",
+    figure("Spent", el("strong", dollars(cost)), plural(sums.requests, "request") + (sums.errors ? `, ${sums.errors} failed` : "")),
+    figure("Saved", el(`strong.${tone(saved)}`, dollars(saved), share && el("small", share)),
+      direct === null ? "no price to compare by" : `against about ${dollars(direct)} direct`),
+    figure("Cache hit rate", el("strong", percent(sums.hit_rate)), `of ${tokens(prompt)} input tokens`),
+    figure("Lost to misses", el("strong", dollars(sums.miss_cost_usd)), sums.misses === null ? "the provider reports no cache figures" :
+      `${plural(sums.misses, "miss", "misses")}, ${(sums.prevented_misses ?? 0).toLocaleString("en-US")} prevented`));
+}
+
+/**
+ * What the figures include, leave out and could have been.
+ * @param {Sums} sums
+ */
+export function notes(sums) {
+  const wouldHave = (/** @type {number} */ usd) =>
+    usd < 0 ? ` would have cost about ${dollars(-usd)} more.` : ` would have saved about ${dollars(usd)}.`;
+  const { rewriting_would_save_usd: rewriting, keep_warm_would_save_usd: warm } = sums;
+  const all = el("ul.notes",
+    rewriting !== null && el("li", "Observing only: ", el("code", "--mode rewrite"), wouldHave(rewriting)),
+    warm && el("li", el("code", "--keep-warm"), wouldHave(warm)),
+    sums.renewals && el("li", `The spend includes ${dollars(sums.renewal_cost_usd)} for ${plural(sums.renewals, "renewal")} of the cache.`),
+    sums.unpriced_requests && el("li.warning", `Not in the spend: ${plural(sums.unpriced_requests, "request")} for a model with no price. Add one under `,
+      el("code", "models"), " in the config file."),
+    sums.unreported_requests && el("li.warning", `Not in the spend: ${plural(sums.unreported_requests, "request")} that reported no usage.`),
+    sums.cache_unknown_tokens && el("li.warning",
+      `Not in the hit rate: ${tokens(sums.cache_unknown_tokens)} input tokens that came with no cache figures, priced as uncached.`));
+  return all.childElementCount > 0 && all;
+}
+
+/**
+ * Quotes the two sides of a change, with what differs marked.
+ * @param {Miss} miss
+ */
+export function change({ before = "", after = "" }) {
+  if (!before && !after) return null;
+  const [a, b] = [before.split(/(?=[\s↵])/), after.split(/(?=[\s↵])/)];
+  const shorter = Math.min(a.length, b.length);
+  let start = 0;
+  let end = 0;
+  while (start < shorter && a[start] === b[start]) start++;
+  while (end < shorter - start && a.at(-1 - end) === b.at(-1 - end)) end++;
+  const side = (/** @type {string} */ tag, /** @type {string[]} */ words) => el(tag, el("span",
+    words.slice(0, start).join(""), el("mark", words.slice(start, words.length - end).join("")), words.slice(words.length - end).join("")));
+  return el("div.change", before && side("del", a), after && side("ins", b));
+}
+
+/** @param {Advice | undefined} advice */
+export function fix(advice) {
+  return advice && el("p.fix", advice.fix, advice.setting && " In the config file: ", advice.setting && el("code", advice.setting));
+}
