@@ -65,6 +65,8 @@ type Outcome struct {
 	stored, storedLong int
 	// expected is what the previous request's own count says should be read.
 	expected int
+	// step is the number of tokens that reads are a multiple of.
+	step int
 	// slack is the largest loss that is no miss.
 	slack int
 	// fee means that writes are billed as such.
@@ -81,7 +83,8 @@ func (c *Cache) Send(l *Layout, r Request) Outcome {
 	hit, stale := c.lookUp(l, points, r)
 	o := Outcome{
 		Prompt: scale(l.size, r.Rate), Read: l.tokens(hit, r.Rate), stale: l.tokens(stale, r.Rate),
-		slack: max(minLoss, l.abilities.CacheStep), fee: l.regime != byPrefix, blind: r.Continues && r.Previous == nil,
+		step: max(1, l.abilities.CacheStep), slack: max(minLoss, l.abilities.CacheStep),
+		fee: l.regime != byPrefix, blind: r.Continues && r.Previous == nil,
 	}
 	if o.Trace = l.trace(); !r.Guessed {
 		o.Trace.tokens = o.Prompt

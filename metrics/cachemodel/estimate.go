@@ -33,7 +33,8 @@ func estimateRead(billed conv.Usage, sent, other *Outcome) int {
 	read, predicted, guess := billed.CacheRead, sent.Read, other.Read
 	beyond := func(predicted int) bool { return read > predicted+tolerance(predicted, sent.slack) }
 	if read > 0 && (other.blind || beyond(sent.stale)) {
-		return max(guess, other.Prompt-(billed.Prompt()-read))
+		asWarm := other.Prompt - (billed.Prompt() - read)
+		return max(guess, (asWarm+other.step-1)/other.step*other.step)
 	}
 	if beyond(predicted) {
 		predicted, guess = sent.stale, other.stale

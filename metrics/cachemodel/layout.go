@@ -1,6 +1,7 @@
 package cachemodel
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math/bits"
 	"slices"
@@ -24,7 +25,7 @@ const (
 )
 
 const (
-	// framing stands for the bytes' worth of tokens that a provider puts around each block.
+	// framing stands for the bytes' worth of tokens that a provider puts around each block. A tool's size has its own.
 	framing = 12
 	// minSlice is the finest grain, in bytes, at which the opening texts are matched.
 	minSlice = 256
@@ -121,7 +122,7 @@ func (l *Layout) addHead(prompt *conv.Prompt) (late int) {
 	for _, tool := range prompt.Tools {
 		l.tools = mix(l.tools, fold(tool.Spelling))
 		l.at.position++
-		l.advance(fold(tool.Spelling), tool.Size+framing, tool.Marker)
+		l.advance(fold(tool.Spelling), toolSize(tool), tool.Marker)
 	}
 	l.makeup.Tools = l.at.size
 	for _, m := range prompt.System {
@@ -187,13 +188,24 @@ func (l *Layout) addBlock(role conv.Role, b *conv.Block, opening bool) {
 	*l.makeup.part(role, b.Kind) += size
 }
 
+// toolSize is a definition's size in the same measure as a text's, in which an escape is one byte.
+func toolSize(t *conv.Tool) int {
+	size := t.Size
+	if t.Raw != nil || t.Origin != nil {
+		for _, piece := range t.Description {
+			size -= bytes.Count(piece, []byte{'\\'})
+		}
+	}
+	return max(size, 1)
+}
+
 // loaded is the size of the definition that b brings into the prompt, if it is a reference.
 func (l *Layout) loaded(b *conv.Block) int {
 	if b.Kind != conv.Reference {
 		return 0
 	}
 	if i := slices.IndexFunc(l.deferred, func(t *conv.Tool) bool { return t.Name == b.Name }); i >= 0 {
-		return l.deferred[i].Size
+		return toolSize(l.deferred[i])
 	}
 	return 0
 }
