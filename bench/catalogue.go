@@ -3,6 +3,7 @@ package bench
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -40,17 +41,22 @@ func Workloads(data *corpus.Data, conversations int) []*Workload {
 	c.addHabits(m.openings)
 	c.addClients(m.openings)
 	c.addLight()
-	c.add(Workload{Name: "tools/mcp", About: "a large MCP catalogue: a call every dozen turns, and a server joins midway",
+	c.add(Workload{Name: "tools/mcp", About: "has many MCP tools, calls one every dozen turns, and gains a server midway",
 		Sessions: withServers(m.openings, m.servers)}, everySetup, againstTidy)
-	c.add(Workload{Name: "results/whole", About: "whole sessions of a tidy client, which limits its results itself",
+	c.add(Workload{Name: "results/whole", About: "is tidy and limits its results itself, over whole sessions",
 		Sessions: sessions(m.whole, nil)}, "messages", alone)
-	c.add(Workload{Name: "results/unbounded", About: "200 KB logs and 1 MB of JSON as tool results",
+	c.add(Workload{Name: "results/unbounded", About: "sends 200 KB logs and 1 MB of JSON as results",
 		Sessions: sessions([]corpus.Conversation{corpus.Unbounded(0)}, nil)}, "messages messages-bound chat responses-6.2", alone)
-	c.add(Workload{Name: "time/pauses", About: "whole sessions of a tidy client, with their pauses", Timed: true,
+	c.add(Workload{Name: "time/pauses", About: "is tidy and pauses, over whole sessions", Timed: true,
 		Sessions: sessions(m.timed, nil)}, "messages messages-bound", alone)
-	c.add(Workload{Name: "time/subagents", About: "six subagents that start together on one cold head", Together: true,
+	c.add(Workload{Name: "time/subagents", About: "starts six subagents together on one cold head", Together: true,
 		Sessions: subagents(6)}, "messages responses-6.2", alone)
 	return c.workloads
+}
+
+// Select returns the workloads whose names match.
+func Select(workloads []*Workload, pattern *regexp.Regexp) []*Workload {
+	return slices.DeleteFunc(slices.Clone(workloads), func(w *Workload) bool { return !pattern.MatchString(w.Name) })
 }
 
 type catalogue struct {
@@ -94,11 +100,11 @@ func (c *catalogue) addHabits(openings []corpus.Conversation) {
 		{"no-markers", "sends no cache markers", everySetup, agent.NoMarkers},
 		{"clock", "has the time of day in its system prompt", everySetup, agent.Clock},
 		{"shuffled", "sends its tools in a new order each time", everySetup, agent.ShuffledTools},
-		{"changing", "has its date, skills and agents in the head; each changes once", everySetup, agent.FactsInHead},
-		{"rewrites", "as changing, and drops unknown blocks, re-serialises arguments and sends lone texts as strings",
+		{"changing", "lists its date, skills and agents up front, and changes each once", everySetup, agent.FactsInHead},
+		{"rewrites", "is changing, drops unknown blocks, re-serialises arguments and sends strings for blocks",
 			"messages-bound responses-6.2", agent.FactsInHead | agent.DropsUnknown | agent.Reserializes | agent.StringContent},
-		{"temporary", "as changing, and ends each request with a temporary message", "messages", agent.FactsInHead | agent.TemporaryTail},
-		{"top-level", "as changing, with top-level cache_control", "messages", agent.FactsInHead | agent.TopLevelMarker},
+		{"temporary", "is changing, and ends each request with a temporary message", "messages", agent.FactsInHead | agent.TemporaryTail},
+		{"top-level", "is changing, and uses top-level cache_control", "messages", agent.FactsInHead | agent.TopLevelMarker},
 		{"instructions", "sends its rules as instructions", "responses-5.6 responses-6.2", agent.Instructions},
 	} {
 		c.add(Workload{Name: "habit/" + h.name, About: h.about, Habits: h.habits, Sessions: sessions(openings, changeFacts)},
@@ -120,7 +126,7 @@ func (c *catalogue) addClients(openings []corpus.Conversation) {
 		{agent.ClaudeCode, "messages-bound", agent.Tidy},
 		{agent.Codex, "responses-5.5 responses-6.2", agent.Tidy},
 	} {
-		c.add(Workload{Name: "client/" + string(client.shape), About: "that client's prompt layout; date, skills and agents each change once",
+		c.add(Workload{Name: "client/" + string(client.shape), About: "has that layout, and changes its date, skills and agents once each",
 			Shape: client.shape, Habits: client.habits, Sessions: sessions(openings, changeFacts)}, client.setups, againstTidy)
 	}
 }
@@ -138,16 +144,16 @@ func (c *catalogue) addLight() {
 		c.add(Workload{Name: "light/" + name, About: about, Habits: agent.NoMarkers | agent.StringContent, Timed: true, Sessions: s},
 			everySetup, alone)
 	}
-	add("one-shot", "single requests with nothing in common", talks(20, func(i int) corpus.Talk {
+	add("one-shot", "sends single requests with nothing in common", talks(20, func(i int) corpus.Talk {
 		return corpus.Talk{App: fmt.Sprint("job", i), System: 12000, Question: 40000, Reply: 600, Turns: 1}
 	}))
-	add("one-shot-shared", "single requests that share a system prompt", talks(20, func(int) corpus.Talk {
+	add("one-shot-shared", "sends single requests that share a system prompt", talks(20, func(int) corpus.Talk {
 		return corpus.Talk{App: "classifier", System: 12000, Question: 40000, Reply: 600, Turns: 1}
 	}))
-	add("small", "chats below the cache minimum", talks(8, func(int) corpus.Talk {
+	add("small", "holds chats below the cache minimum", talks(8, func(int) corpus.Talk {
 		return corpus.Talk{App: "faq", System: 400, Question: 100, Reply: 200, Turns: 3}
 	}))
-	add("slow-chat", "a chatbot whose users answer after the cache has expired", talks(4, func(int) corpus.Talk {
+	add("slow-chat", "holds chats whose users answer after the cache has expired", talks(4, func(int) corpus.Talk {
 		return corpus.Talk{App: "support", System: 10000, Question: 300, Reply: 900, Turns: 6, Pause: 2 * time.Hour}
 	}))
 }

@@ -21,7 +21,8 @@ type Setup struct {
 // Workload is one user's traffic: conversations that share a provider's cache.
 type Workload struct {
 	// Name is GROUP/CASE/SETUP.
-	Name  string
+	Name string
+	// About completes "A client that…".
 	About string
 	Setup Setup
 	Shape agent.Shape

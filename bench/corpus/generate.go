@@ -47,7 +47,7 @@ func Coding(seed, turns int) Conversation {
 func (w writer) codingCall(earlier string) Call {
 	line := w.pick(strings.Split(earlier, "\n"))
 	quoted := line[strings.LastIndexByte(line, '\t')+1:]
-	size := w.skewed(1600, 1.3, maxResult)
+	size := w.skewed(1200, 1.3, maxResult)
 	switch w.IntN(7) {
 	case 0, 1:
 		return Call{Name: "Bash", Args: args("command", "go test ./internal/"+w.pick(w.nouns), "description", w.sentence()), Result: w.log(size)}
