@@ -3,6 +3,7 @@ package bench
 import (
 	"math"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -143,5 +144,20 @@ func TestTheModelReadsBackAndSearchesBeforeItCalls(t *testing.T) {
 	})
 	if !c.blind {
 		t.Error("the turn is not counted as blind")
+	}
+}
+
+func TestTheMCPWorkloadCallsThreeToolsTheLastOfALateServer(t *testing.T) {
+	s := only("^tools/mcp/messages$")[0].Sessions[0]
+	var declared []bool
+	for _, turn := range s.Turns {
+		for _, call := range turn.Calls {
+			if strings.HasPrefix(call.Name, "mcp__") {
+				declared = append(declared, slices.ContainsFunc(s.Tools, func(t agent.Tool) bool { return t.Name == call.Name }))
+			}
+		}
+	}
+	if !slices.Equal(declared, []bool{true, true, false}) {
+		t.Errorf("the called tools are declared at the start: %v", declared)
 	}
 }

@@ -111,8 +111,12 @@ func withTools(own []agent.Tool, servers []corpus.Server) []agent.Tool {
 	return tools
 }
 
+// replaceNextCall passes over large results: a proxy may cut a server's result where it would spare a file read,
+// and the workload would then measure cuts.
 func replaceNextCall(turns []corpus.Turn, call corpus.Call) {
-	if i := slices.IndexFunc(turns, func(t corpus.Turn) bool { return len(t.Calls) > 0 }); i >= 0 {
+	const large = 4000
+	i := slices.IndexFunc(turns, func(t corpus.Turn) bool { return len(t.Calls) > 0 && len(t.Calls[0].Result) < large })
+	if i >= 0 {
 		call.Result = turns[i].Calls[0].Result
 		turns[i].Calls = append([]corpus.Call{call}, turns[i].Calls[1:]...)
 	}
