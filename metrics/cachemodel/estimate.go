@@ -39,7 +39,8 @@ func estimateRead(billed conv.Usage, sent, other *Outcome) int {
 	if beyond(predicted) {
 		predicted, guess = sent.stale, other.stale
 	}
-	if predicted == 0 {
+	// Being one step out is a matter of where a prompt happens to end, and says nothing of another prompt.
+	if predicted == 0 || read > 0 && guess != predicted && max(read-predicted, predicted-read) <= sent.step {
 		return guess
 	}
 	if guess < predicted || read < predicted-tolerance(predicted, sent.slack) {
