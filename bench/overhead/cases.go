@@ -1,0 +1,126 @@
+// Package overhead measures what a proxy adds to a request: latency, CPU and memory. It plays the same requests
+// straight to a canned upstream and through each proxy in turn, and checks that thermos did its work on them.
+//
+// It knows thermos only as a program. It starts the commands that it is given, reads their usage from /proc, writes
+// in a temporary folder, and connects to its own upstream and to the proxies' addresses.
+package overhead
+
+import (
+	"fmt"
+
+	"github.com/thermos-proxy/thermos/bench/agent"
+)
+
+// Kind says what a case measures.
+type Kind string
+
+// The kinds.
+const (
+	// Warm requests continue a conversation that the proxy has carried from its start.
+	Warm Kind = "warm"
+	// First requests each bring a whole conversation of new bytes.
+	First Kind = "first"
+	// Restart requests are warm ones that are each the first of a new process.
+	Restart Kind = "restart"
+	// Open requests are first ones whose replies are all kept waiting at once.
+	Open Kind = "open"
+	// Idle sends nothing.
+	Idle Kind = "idle"
+)
+
+// Case is one kind of traffic.
+type Case struct {
+	Name    string        `json:"name"`
+	Kind    Kind          `json:"kind"`
+	Dialect agent.Dialect `json:"dialect,omitempty"`
+	// Size is the bytes of a request and Turns the replies in it, both on average.
+	Size  int `json:"size,omitempty"`
+	Turns int `json:"turns,omitempty"`
+	// Clock is a client with the time in its system prompt and no cache markers.
+	Clock bool `json:"clock,omitempty"`
+	// Catalogue is how many MCP tools the client has beside its own.
+	Catalogue int `json:"catalogue,omitempty"`
+	// Images makes pictures the bulk of the history, in place of source code.
+	Images bool `json:"images,omitempty"`
+	// Logs makes every result a command's output that is long enough to be cut.
+	Logs bool `json:"logs,omitempty"`
+	// Events is how many text events a reply has beyond those of a short one. If Paced, each is sent once the one
+	// before has arrived, so that the proxy reads them singly, as it does from a model.
+	Events int  `json:"events,omitempty"`
+	Paced  bool `json:"paced,omitempty"`
+	// Clients is how many requests are under way at once.
+	Clients int `json:"clients,omitempty"`
+	// Requests is how many are measured by default, and the most that one set of conversations serves.
+	Requests int `json:"requests"`
+	// Tenfold names the case that has a tenth of this one's bytes, turns or tools.
+	Tenfold string `json:"tenfold,omitempty"`
+}
+
+const kb, mb = 1000, 1000 * 1000
+
+// Cases returns every case, in the order in which they run. Those that restart the proxies come last, so that a
+// peer's just-in-time compiler stays warm for the others.
+func Cases() []Case {
+	tiny := Case{Size: 4 * kb, Turns: 2, Requests: 200}
+	small := Case{Size: 100 * kb, Turns: 27, Requests: 90}
+	usual := Case{Size: 400 * kb, Turns: 108, Requests: 108}
+	large := Case{Size: 4 * mb, Turns: 108, Requests: 36}
+	huge := Case{Size: 40 * mb, Turns: 12, Requests: 4}
+	const messages, chat, responses = agent.Messages, agent.Chat, agent.Responses
+
+	var cases []Case
+	add := func(kind Kind, c Case, variant string, change func(*Case), dialects ...agent.Dialect) {
+		for _, c.Dialect = range dialects {
+			made := c
+			made.Kind, made.Clients = kind, 1
+			if change != nil {
+				change(&made)
+			}
+			made.Name = fmt.Sprintf("%s/%s/%s%s", kind, made.Dialect, sizeName(made.Size), variant)
+			cases = append(cases, made)
+		}
+	}
+	fewer := func(c *Case) { c.Requests = max(c.Requests/4, 2) }
+	clock := func(c *Case) { c.Clock = true }
+
+	add(Warm, tiny, "", nil, messages, chat, responses)
+	add(Warm, small, "", nil, messages)
+	add(Warm, usual, "", nil, messages, chat, responses)
+	add(Warm, large, "", func(c *Case) { c.Tenfold = "warm/messages/400KB" }, messages)
+	add(Warm, huge, "", nil, messages)
+	add(Warm, tiny, "/clock", clock, messages)
+	add(Warm, usual, "/clock", clock, messages, chat, responses)
+	add(Warm, large, "/images", func(c *Case) { c.Images, c.Turns, c.Requests = true, 18, 18 }, messages)
+	add(Warm, Case{Size: mb, Turns: 20, Requests: 24}, "/cuts", func(c *Case) { c.Logs, c.Clock = true, true }, messages)
+	add(Warm, usual, "/149-tools", func(c *Case) { c.Catalogue, c.Turns = 149, 63 }, messages)
+	add(Warm, Case{Size: 2 * mb, Turns: 63, Requests: 21}, "/1490-tools", func(c *Case) {
+		c.Catalogue, c.Tenfold = 1490, "warm/messages/400KB/149-tools"
+	}, messages)
+	add(Warm, Case{Size: mb, Turns: 1080, Requests: 108}, "/1080-turns", func(c *Case) { c.Tenfold = "warm/messages/400KB" }, messages)
+	add(Warm, tiny, "/5000-events", func(c *Case) { c.Events, c.Requests = 5000, 6 }, messages, chat, responses)
+	add(Warm, tiny, "/5000-paced", func(c *Case) { c.Events, c.Paced, c.Requests = 5000, true, 2 }, messages)
+	add(Warm, tiny, "/8-clients", func(c *Case) { c.Clients, c.Requests = 8, 640 }, messages)
+	add(Warm, usual, "/8-clients", func(c *Case) { c.Clients, c.Requests = 8, 288 }, messages)
+
+	add(First, tiny, "", nil, messages)
+	add(First, small, "", fewer, messages)
+	add(First, usual, "", fewer, messages, chat, responses)
+	add(First, large, "", func(c *Case) { fewer(c); c.Tenfold = "first/messages/400KB" }, messages)
+	add(First, huge, "", func(c *Case) { fewer(c); c.Turns, c.Tenfold = 108, "first/messages/4MB" }, messages)
+	add(First, large, "/images", func(c *Case) { fewer(c); c.Images, c.Turns = true, 18 }, messages)
+	add(First, Case{Size: 200 * kb, Requests: 20}, "/149-tools", func(c *Case) { c.Catalogue = 149 }, messages)
+
+	add(Open, usual, "/1000-streams", func(c *Case) { c.Requests = 1000 }, messages)
+	add(Restart, usual, "/clock", func(c *Case) { c.Clock, c.Requests = true, 3 }, messages)
+	return append(cases, Case{Name: string(Idle), Kind: Idle, Requests: 5})
+}
+
+func sizeName(size int) string {
+	if size >= mb {
+		return fmt.Sprint(size/mb, "MB")
+	}
+	return fmt.Sprint(size/kb, "KB")
+}
+
+// continues reports whether a request carries the reply to an earlier one.
+func (c Case) continues() bool { return c.Kind == Warm || c.Kind == Restart }

@@ -1,0 +1,180 @@
+package overhead
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"time"
+)
+
+// The names of the targets that every run has.
+const (
+	Direct  = "direct"
+	Bare    = "bare"
+	Thermos = "thermos"
+)
+
+// Peer is a further proxy to measure.
+type Peer struct {
+	Name, URL string
+	// Header lines are added to its requests. In them {upstream} stands for the upstream's URL, and {provider}
+	// for anthropic or openai.
+	Header []string
+	// Command starts it in the foreground. Failing that, PID is its process. With neither, only latency is known.
+	Command []string
+	PID     int
+}
+
+// usage is what a process and its descendants have used. Memory is resident bytes.
+type usage struct {
+	cpu            time.Duration
+	resident, peak int64
+	descriptors    int
+}
+
+// target is a proxy, or the upstream itself.
+type target struct {
+	Peer
+	// log is the file that gets the command's output.
+	log    string
+	family family
+	// stop ends the command. It is nil unless that is running.
+	stop func()
+}
+
+// start runs the command, and returns how long it took to accept a connection.
+func (t *target) start(ctx context.Context) (time.Duration, error) {
+	to, err := parseBase(t.URL)
+	if err != nil {
+		return 0, err
+	}
+	// Otherwise another program that has the port would be measured.
+	vacancy, err := net.Listen("tcp", to.Host)
+	if err == nil {
+		err = vacancy.Close()
+	}
+	if err != nil {
+		return 0, fmt.Errorf("cannot start %s: %w", t.Name, err)
+	}
+	log, err := os.OpenFile(t.log, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return 0, err
+	}
+	defer log.Close()
+	life, end := context.WithCancel(ctx)
+	cmd := exec.CommandContext(life, t.Command[0], t.Command[1:]...)
+	cmd.Env = slices.DeleteFunc(os.Environ(), func(variable string) bool { return strings.HasPrefix(variable, "THERMOS_") })
+	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = log, log, 10*time.Second
+	isolate(cmd)
+	began := time.Now()
+	if err := cmd.Start(); err != nil {
+		end()
+		return 0, err
+	}
+	ended := make(chan struct{})
+	go func() {
+		_ = cmd.Wait() // It is ended by a signal, or fails the requests that follow.
+		close(ended)
+	}()
+	t.PID, t.stop = cmd.Process.Pid, func() {
+		end()
+		<-ended
+		// A shell may end before the server that it started.
+		for began := time.Now(); accepts(to.Host) && time.Since(began) < cmd.WaitDelay; {
+			time.Sleep(10 * time.Millisecond)
+		}
+	}
+	for !accepts(to.Host) {
+		select {
+		case <-ended:
+			return 0, fmt.Errorf("%s ended before it listened on %s: %s", t.Name, to.Host, t.lastWords())
+		case <-time.After(time.Millisecond):
+		}
+		if time.Since(began) > patience {
+			return 0, fmt.Errorf("%s does not listen on %s: %s", t.Name, to.Host, t.lastWords())
+		}
+	}
+	return time.Since(began), nil
+}
+
+func (t *target) halt() {
+	if t.stop != nil {
+		t.stop()
+		t.stop = nil
+	}
+}
+
+func (t *target) restart(ctx context.Context) (time.Duration, error) {
+	t.halt()
+	return t.start(ctx)
+}
+
+func (t *target) lastWords() string {
+	log, _ := os.ReadFile(t.log) // The failure stands without them.
+	return strings.TrimSpace(string(log[max(len(log)-500, 0):]))
+}
+
+// usage finds the target's processes anew, and returns their usage.
+func (t *target) usage() usage {
+	if t.PID == 0 {
+		return usage{}
+	}
+	t.family = familyOf(t.PID)
+	return t.family.usage()
+}
+
+// settle waits briefly for the target to stop working, so that it does not slow the next one.
+func (t *target) settle() {
+	const step, quiet, steps = 2 * time.Millisecond, 100 * time.Microsecond, 100
+	for i := 0; i < steps && len(t.family) > 0; i++ {
+		before := t.family.ownCPU()
+		time.Sleep(step)
+		if t.family.ownCPU()-before < quiet {
+			return
+		}
+	}
+}
+
+// get returns one of the target's own pages, and leaves no connection open.
+func (t *target) get(ctx context.Context, path string) (string, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, t.URL+path, nil)
+	if err != nil {
+		return "", err
+	}
+	request.Close = true
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return "", err
+	}
+	defer response.Body.Close()
+	if response.StatusCode != http.StatusOK {
+		return "", fmt.Errorf("%s: %s", path, response.Status)
+	}
+	page, err := io.ReadAll(response.Body)
+	return string(page), err
+}
+
+func accepts(address string) bool {
+	conn, err := net.DialTimeout("tcp", address, time.Second)
+	return err == nil && conn.Close() == nil
+}
+
+// freeAddresses returns n loopback addresses that nothing listens on.
+func freeAddresses(n int) (addresses []string, err error) {
+	for range n {
+		listener, failure := net.Listen("tcp", "127.0.0.1:0")
+		if failure != nil {
+			return nil, failure
+		}
+		defer func() { err = errors.Join(err, listener.Close()) }()
+		addresses = append(addresses, listener.Addr().String())
+	}
+	return addresses, nil
+}

@@ -1,0 +1,182 @@
+package overhead
+
+import (
+	"context"
+	"os"
+	"slices"
+	"time"
+)
+
+// linger is how long after the last reply a proxy's CPU is still counted, for the work that it put off: thermos
+// writes its spending history up to a second later.
+const linger = 1100 * time.Millisecond
+
+// entrant is a target in one case, with what has been measured of it.
+type entrant struct {
+	*target
+	load *Load
+
+	took, ready []time.Duration
+	// requests and bytes were measured, in busy time.
+	requests, bytes int
+	busy, cpu       time.Duration
+	memory          int64
+	// err ends the entrant's part in the case.
+	err error
+}
+
+// trial is the targets of one case.
+type trial []*entrant
+
+func (t trial) each(step func(*entrant) error) {
+	for _, e := range t {
+		if e.err == nil {
+			e.err = step(e)
+		}
+	}
+}
+
+// run measures the case. n is the number of requests, for a case that sends them one after another.
+func (t trial) run(ctx context.Context, c Case, n int) {
+	switch c.Kind {
+	case Warm, First:
+		for ; n > 0; n -= c.Requests {
+			t.interleave(ctx, c, min(n, c.Requests))
+		}
+	case Restart:
+		t.each(func(e *entrant) error { return e.load.Prepare(ctx, c.Requests) })
+		for range c.Requests {
+			t.each(func(e *entrant) error { return e.relaunch(ctx) })
+			t.count(ctx, func() { t.each(func(e *entrant) error { return e.send(ctx, 1) }) })
+		}
+	case Open:
+		t.count(ctx, func() {
+			t.each(func(e *entrant) error {
+				e.requests = c.Requests
+				return e.load.Hold(ctx, c.Requests)
+			})
+		})
+	case Idle:
+		for range c.Requests {
+			t.each(func(e *entrant) error { return e.relaunch(ctx) })
+		}
+		time.Sleep(time.Second)
+		for _, e := range t {
+			e.memory = e.usage().resident
+		}
+	}
+}
+
+// interleave gives the targets short spells in rotating order, so that what else the machine does falls on all alike.
+func (t trial) interleave(ctx context.Context, c Case, n int) {
+	const spells = 6
+	spell := c.Clients * max(n/spells/c.Clients, 1)
+	t.each(func(e *entrant) error { return e.load.Prepare(ctx, n) })
+	t.count(ctx, func() {
+		for round := 0; round*spell < n; round++ {
+			first := round % len(t)
+			slices.Concat(t[first:], t[:first]).each(func(e *entrant) error { return e.send(ctx, min(spell, n-round*spell)) })
+		}
+	})
+}
+
+// count adds to each target all the CPU that work causes, and none that was left over from before.
+func (t trial) count(ctx context.Context, work func()) {
+	t.each(func(e *entrant) error {
+		if e.Name == Thermos {
+			// A request to the dashboard makes it catch up at once, which spares the run a wait.
+			if _, err := e.get(ctx, "/_thermos/api/advice"); err != nil {
+				return err
+			}
+		}
+		e.usage()
+		e.settle()
+		e.cpu -= e.usage().cpu
+		return nil
+	})
+	work()
+	time.Sleep(linger)
+	for _, e := range t {
+		e.settle()
+		u := e.usage()
+		e.cpu, e.memory = e.cpu+u.cpu, max(e.memory, u.peak)
+	}
+}
+
+func (e *entrant) send(ctx context.Context, n int) error {
+	_, _, before := e.load.totals()
+	began := time.Now()
+	took, err := e.load.Send(ctx, n)
+	if len(e.load.lanes) > 1 {
+		e.busy += time.Since(began)
+	} else {
+		// This leaves out the time that the client took to make its requests.
+		for _, d := range took {
+			e.busy += d
+		}
+	}
+	_, _, after := e.load.totals()
+	e.took, e.requests, e.bytes = append(e.took, took...), e.requests+n, e.bytes+after-before
+	e.settle()
+	return err
+}
+
+func (e *entrant) relaunch(ctx context.Context) error {
+	if e.Command == nil {
+		return nil
+	}
+	if e.load != nil {
+		e.load.Disconnect()
+	}
+	ready, err := e.restart(ctx)
+	e.ready, e.memory = append(e.ready, ready), 0
+	return err
+}
+
+// verify checks that the entrant, which is thermos, did its work. That stops it.
+func (e *entrant) verify(ctx context.Context) error {
+	if err := e.load.Verify(ctx); err != nil {
+		return err
+	}
+	e.load.Disconnect()
+	e.halt()
+	log, err := os.ReadFile(e.log)
+	if err != nil {
+		return err
+	}
+	return e.load.VerifyLog(string(log))
+}
+
+func (t trial) result(c Case) Result {
+	result := Result{Case: c}
+	var direct []time.Duration
+	for _, e := range t {
+		row := Row{Target: e.Name, Requests: e.requests, Memory: e.memory, Ready: percentile(e.ready, 50)}
+		if e.Name == Direct {
+			direct = e.took
+		}
+		if e.requests > 0 {
+			row.CPU, row.Bytes = e.cpu/time.Duration(e.requests), e.bytes/e.requests
+		}
+		if c.Events > 0 {
+			row.EventCPU = row.CPU / time.Duration(len(e.load.script.events))
+		}
+		if len(e.took) > 0 {
+			row.P50, row.P99, row.Rate = percentile(e.took, 50), percentile(e.took, 99), float64(e.requests)/e.busy.Seconds()
+			row.AddedP50, row.AddedP99 = row.P50-percentile(direct, 50), row.P99-percentile(direct, 99)
+		}
+		if e.err != nil {
+			row = Row{Target: e.Name, Error: e.err.Error()}
+		}
+		result.Rows = append(result.Rows, row)
+	}
+	return result
+}
+
+// percentile is by nearest rank, and zero for no values.
+func percentile(values []time.Duration, p int) time.Duration {
+	if len(values) == 0 {
+		return 0
+	}
+	return slices.Sorted(slices.Values(values))[(len(values)*p+99)/100-1]
+}
