@@ -1,0 +1,236 @@
+package proxy_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/tidwall/gjson"
+
+	"github.com/thermos-proxy/thermos/bench/agent"
+	"github.com/thermos-proxy/thermos/bench/sim"
+	"github.com/thermos-proxy/thermos/internal/conv"
+	"github.com/thermos-proxy/thermos/internal/ledger/store"
+	"github.com/thermos-proxy/thermos/proxy"
+	"github.com/thermos-proxy/thermos/proxy/front"
+)
+
+// directURL reaches the rig's provider without the proxy.
+func (r *rig) directURL() string {
+	direct := httptest.NewServer(r.provider)
+	r.t.Cleanup(direct.Close)
+	return direct.URL
+}
+
+// tappedStore keeps a copy of all that is written to it, and fails on demand.
+type tappedStore struct {
+	store.Store
+	noReads, noWrites atomic.Bool
+
+	mu      sync.Mutex
+	written []byte
+}
+
+var errStoreDown = errors.New("the store is down")
+
+func (s *tappedStore) install(o *proxy.Options, _ *sim.Options) { s.Store, o.Store = o.Store, s }
+
+func (s *tappedStore) setDown(down bool) {
+	s.noReads.Store(down)
+	s.noWrites.Store(down)
+}
+
+func (s *tappedStore) Read(ctx context.Context, keys ...conv.Hash) ([][]byte, error) {
+	if s.noReads.Load() {
+		return nil, errStoreDown
+	}
+	return s.Store.Read(ctx, keys...)
+}
+
+func (s *tappedStore) Write(ctx context.Context, id conv.Hash, now time.Time, records ...store.Record) (bool, error) {
+	if s.noWrites.Load() {
+		return false, errStoreDown
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, record := range records {
+		s.written = append(s.written, record.Value...)
+	}
+	return s.Store.Write(ctx, id, now, records...)
+}
+
+func (s *tappedStore) contents() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return string(s.written)
+}
+
+func TestWithoutTheLedgerARequestGoesUnchangedOrWaitsForItsReasoning(t *testing.T) {
+	each(t, []setup{boundClaude, olderClaude, openAIChat, boundGPT}, func(t *testing.T, s setup) {
+		var records tappedStore
+		r := newRig(t, s, records.install)
+		r.keepWorking()
+		a := r.agent(wobbly)
+		before := r.step(a)
+		records.setDown(true)
+		r.stepUntouched(r.agent(wobbly))
+		if during := a.Clone(); s == boundClaude || s == boundGPT {
+			proceed(during, "ok")
+			answer := r.postBytes(a.Path(), during.Request())
+			if answer.status != http.StatusServiceUnavailable || answer.header.Get("Retry-After") == "" || len(answer.rounds) > 0 {
+				t.Errorf("the client got %d %s", answer.status, answer.body)
+			}
+		} else {
+			r.stepUntouched(during)
+		}
+		records.setDown(false)
+		mustExtend(t, r.step(a), before)
+	})
+}
+
+func TestTurningThingsOffStopsNewEditsAndReplaysOldOnes(t *testing.T) {
+	all := []proxy.Stage{proxy.Deferload, proxy.Compaction, proxy.Attachments, proxy.Layering}
+	for name, c := range map[string]struct {
+		disabled []proxy.Stage
+		observe  bool
+	}{"observe": {nil, true}, "all": {all, false}, "attachments": {all[2:3], false}, "layering": {all[3:], false}} {
+		t.Run(name, func(t *testing.T) {
+			each(t, mainSetups, func(t *testing.T, s setup) {
+				r := newRig(t, s)
+				r.keepWorking()
+				a := r.agent(wobbly | agent.Instructions)
+				r.step(a)
+				before := r.step(a)
+				r.options.Disabled, r.options.Observe = c.disabled, c.observe
+				r.restart()
+				after := r.step(a)
+				mustExtend(t, after, before)
+				mustMention(t, after.Prompt.Text(), true, a.Mentions()...)
+				if len(c.disabled) == 1 {
+					return
+				}
+				r.alwaysSay("Hello!")
+				fresh := r.agent(wobbly | agent.Instructions)
+				for range 3 {
+					r.stepUntouched(fresh)
+				}
+			})
+		})
+	}
+}
+
+// afterLosingTheLedger returns a conversation whose thinking is bound to edits that the proxy has forgotten.
+func afterLosingTheLedger(t *testing.T) (*rig, *agent.Agent) {
+	t.Helper()
+	r := newRig(t, boundClaude)
+	r.keepWorking()
+	a := r.agent(wobbly)
+	r.step(a)
+	_, err := r.options.Store.Forget(context.Background(), store.Filter{})
+	must(t, err)
+	proceed(a, "ok")
+	return r, a
+}
+
+func TestRefusedReasoningIsRetriedOnceWithDropBlockWhichIsRemembered(t *testing.T) {
+	r, a := afterLosingTheLedger(t)
+	for i, rounds := range []int{2, 1} {
+		reply, err := a.Send(context.Background())
+		must(t, err)
+		if got := len(r.provider.Drain()); got != rounds || reply.Header.Get(proxy.DropBlockHeader) == "" || !r.accounts(i + 2)[i+1].DropBlock {
+			t.Errorf("request %d took %d rounds, with the headers %v", i, got, reply.Header)
+		}
+		r.restart()
+		proceed(a, "ok")
+	}
+}
+
+func TestAClientThatChoseTheErrorGetsIt(t *testing.T) {
+	r, a := afterLosingTheLedger(t)
+	a.Extra = map[string]any{"thinking": map[string]any{"type": "adaptive", "block_binding": map[string]any{"prefix_mismatch_behavior": "error"}}}
+	answer := r.postBytes(a.Path(), a.Request(), "Anthropic-Beta", "thinking-binding-controls-2026-08-01")
+	if answer.status != http.StatusBadRequest || len(answer.rounds) != 1 || !bytes.Contains(answer.body, []byte("bound to a different conversation")) {
+		t.Errorf("the client got %d %s after %d rounds", answer.status, answer.body, len(answer.rounds))
+	}
+}
+
+func TestAnyOtherRefusalIsRelayedAndNotRetried(t *testing.T) {
+	r, a := afterLosingTheLedger(t)
+	const refusal = `{"type":"error","error":{"type":"invalid_request_error","message":"prompt is too long"}}`
+	r.provider.Inject(sim.Fault{Status: http.StatusBadRequest, Body: refusal})
+	if answer := r.postBytes(a.Path(), a.Request()); string(answer.body) != refusal || len(answer.rounds) != 1 {
+		t.Errorf("the client got %s after %d rounds", answer.body, len(answer.rounds))
+	}
+}
+
+func TestTheProxysOwnErrorsHaveTheCallersShapeAndNameTheCause(t *testing.T) {
+	huge := squeezedBody(t, "zstd", make([]byte, front.DefaultMaxBody+1))
+	for _, s := range []setup{boundClaude, boundGPT} {
+		r := newRig(t, s)
+		a := r.agent(wobbly)
+		a.Say("Hello.")
+		check := func(answer rawAnswer, status int, cause string) {
+			t.Helper()
+			body := gjson.ParseBytes(answer.body)
+			mustMention(t, body.Get("error.message").Str, true, cause)
+			if answer.status != status || (body.Get("type").Str == "error") != (s.dialect == agent.Messages) || len(answer.rounds) > 0 {
+				t.Errorf("%s: got %d %s, want %d", s, answer.status, answer.body, status)
+			}
+		}
+		check(r.postBytes(a.Path(), huge, "Content-Encoding", "zstd"), http.StatusRequestEntityTooLarge, "128 MB")
+		check(r.postBytes(a.Path(), nil, "Connection", "Upgrade", "Upgrade", "websocket"), http.StatusUpgradeRequired, "WebSocket")
+		rude := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) }))
+		t.Cleanup(rude.Close)
+		r.point(rude.URL)
+		r.restart()
+		check(r.postBytes(a.Path(), a.Request()), http.StatusBadGateway, "127.0.0.1")
+	}
+}
+
+func TestNoUserTextResultOrCredentialIsStoredOrLogged(t *testing.T) {
+	each(t, mainSetups, func(t *testing.T, s setup) {
+		var records tappedStore
+		var log bytes.Buffer
+		r := newRig(t, s, records.install, func(o *proxy.Options, _ *sim.Options) {
+			o.Log = slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelDebug}))
+		})
+		r.keepWorking()
+		a := r.agent(wobbly)
+		a.Key = "sk-private-key"
+		a.Say("My private words.")
+		r.send(a)
+		proceed(a, "A private result.\n"+longLog(600))
+		r.send(a)
+		a.System = prose("other rule", 120)
+		r.stepAcrossEpoch(a)
+		r.restart()
+		mustMention(t, records.contents(), true, "orchard")
+		mustMention(t, records.contents(), false, "private", "the worker took")
+		mustMention(t, log.String(), false, "private", "orchard", "rule number")
+	})
+}
+
+func TestABrokenStreamNeverEndsCleanlyAndIsNotSentTwice(t *testing.T) {
+	each(t, []setup{boundClaude, openAIChat, boundGPT}, func(t *testing.T, s setup) {
+		r := newRig(t, s)
+		a := r.agent(wobbly)
+		a.Say("Hello.")
+		r.provider.Inject(sim.Fault{CutAfter: 2})
+		request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, r.url+a.Path(), bytes.NewReader(a.Request()))
+		must(t, err)
+		request.Header = http.Header{"Authorization": {"Bearer key"}, "Anthropic-Version": {"2023-06-01"}, "Content-Type": {"application/json"}}
+		response, err := r.http.Do(request)
+		must(t, err)
+		defer response.Body.Close()
+		if _, err := new(bytes.Buffer).ReadFrom(response.Body); err == nil || len(r.provider.Drain()) != 1 || !r.accounts(1)[0].Interrupted {
+			t.Errorf("the stream ended with %v", err)
+		}
+	})
+}
