@@ -1,0 +1,169 @@
+//go:build linux
+
+package e2e
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/thermos-proxy/thermos/bench/sim"
+)
+
+const (
+	fakeKey = "sk-fake-0123456789"
+	// These zones are 26 hours apart, so their dates always differ.
+	firstZone, laterZone = "Etc/GMT+12", "Etc/GMT-14"
+	runLimit             = 4 * time.Minute
+)
+
+type object = map[string]any
+
+func jsonText(value any) string {
+	text, err := json.Marshal(value)
+	if err != nil {
+		panic(err)
+	}
+	return string(text)
+}
+
+// workspace is one agent's scratch home and project, and how it is to be run next.
+type workspace struct {
+	setup
+	t *testing.T
+	// folder holds the installed agents.
+	folder        string
+	root          string
+	home, project string
+	// url is the provider's root, without /v1.
+	url     string
+	servers []string
+	resumed bool
+}
+
+func newWorkspace(t *testing.T, s setup, url string) *workspace {
+	// Not t.TempDir, whose name holds the test's: paths are part of the prompts that are compared.
+	root, err := os.MkdirTemp("", "e2e")
+	must(t, err)
+	t.Cleanup(func() { os.RemoveAll(root) })
+	w := &workspace{
+		setup: s, t: t, folder: installed(t, s.name), url: url,
+		root: root, home: filepath.Join(root, "home"), project: filepath.Join(root, "project"),
+	}
+	must(t, os.Mkdir(filepath.Join(root, "tmp"), 0o700))
+	w.write("home/.gitconfig", "[user]\nname = Test\nemail = test@example.com\n")
+	w.write("project/"+s.memory, "# Notes\n\nUse tabs. The freeze ends on 2027-03-01.\n")
+	for name, text := range projectFiles() {
+		w.write("project/"+name, text)
+	}
+	w.add("pdf-filling", firstSubagent)
+	if output, err := w.exec(nil, "sh", "-c", "git init -q -b main && git add . && git commit -qm Start"); err != nil {
+		t.Fatalf("git: %v\n%s", err, output)
+	}
+	return w
+}
+
+func (w *workspace) write(name, text string) string {
+	name = filepath.Join(w.root, name)
+	must(w.t, os.MkdirAll(filepath.Dir(name), 0o700))
+	must(w.t, os.WriteFile(name, []byte(text), 0o600))
+	return name
+}
+
+// add installs a skill and, if the agent can have them, a subagent.
+func (w *workspace) add(skill, subagent string) {
+	w.write(filepath.Join("project", w.skills, skill, "SKILL.md"),
+		fmt.Sprintf("---\nname: %s\ndescription: Use for any %[1]s work.\n---\nFollow the steps.\n", skill))
+	if w.subagent != nil {
+		w.write(w.subagent(subagent, "Does the jobs of a "+subagent+"."))
+	}
+}
+
+// moveOn makes the next run a resume, on a later date and with a new skill and subagent.
+func (w *workspace) moveOn() {
+	w.resumed = true
+	w.add(laterSkill, laterSubagent)
+}
+
+func (w *workspace) zone() string {
+	if w.resumed {
+		return laterZone
+	}
+	return firstZone
+}
+
+// base is the base URL as the providers' SDKs take it.
+func (w *workspace) base() string {
+	if w.dialect == sim.Messages {
+		return w.url
+	}
+	return w.url + "/v1"
+}
+
+func (w *workspace) program(name string) string {
+	return filepath.Join(w.folder, w.name, "node_modules", ".bin", name)
+}
+
+// resume returns the arguments if this run is a resume.
+func (w *workspace) resume(arguments ...string) []string {
+	if w.resumed {
+		return arguments
+	}
+	return nil
+}
+
+type mcpServer struct {
+	Command string   `json:"command" toml:"command"`
+	Args    []string `json:"args"    toml:"args"`
+}
+
+func (w *workspace) mcpServers() map[string]mcpServer {
+	programs := map[string][]string{
+		"chrome-devtools": {"chrome-devtools-mcp", "--no-usage-statistics"},
+		"everything":      {"mcp-server-everything"},
+		"filesystem":      {"mcp-server-filesystem", w.project},
+		"github":          {"mcp-server-github"},
+		"memory":          {"mcp-server-memory"},
+		"notion":          {"notion-mcp-server"},
+		"playwright":      {"playwright-mcp", "--headless"},
+	}
+	servers := map[string]mcpServer{}
+	for _, name := range w.servers {
+		args := programs[name]
+		args[0] = filepath.Join(w.folder, "mcp", "node_modules", ".bin", args[0])
+		servers[name] = mcpServer{filepath.Join(w.folder, "node", "bin", "node"), args}
+	}
+	return servers
+}
+
+// ask runs the agent on one prompt, under the wrapper command if there is one, and returns all that it printed.
+func (w *workspace) ask(prompt string, wrapper ...string) (string, error) {
+	argv, env := w.launch(w, prompt)
+	output, err := w.exec(env, append(wrapper, argv...)...)
+	keep(w.t, "agent-"+strings.Join(append(w.resume("resumed"), "run.log"), "-"), []byte(output))
+	return output, err
+}
+
+func (w *workspace) exec(env []string, argv ...string) (string, error) {
+	ctx, cancel := context.WithTimeout(w.t.Context(), runLimit)
+	defer cancel()
+	command := exec.CommandContext(ctx, argv[0], argv[1:]...)
+	command.Dir, command.WaitDelay = w.project, 5*time.Second
+	command.Env = append([]string{
+		"PATH=" + filepath.Join(w.folder, "node", "bin") + ":/usr/bin:/bin", "HOME=" + w.home, "PWD=" + w.project,
+		"TMPDIR=" + filepath.Join(w.root, "tmp"), "TZ=" + w.zone(), "LANG=C.UTF-8", "SHELL=/bin/bash", "DO_NOT_TRACK=1", "NO_COLOR=1",
+	}, env...)
+	output, err := command.CombinedOutput()
+	return string(output), err
+}
+
+// keep saves a file for "go test -artifacts".
+func keep(t *testing.T, name string, data []byte) {
+	must(t, os.WriteFile(filepath.Join(t.ArtifactDir(), name), data, 0o600))
+}
