@@ -1,19 +1,274 @@
 package proxy
 
+import (
+	"cmp"
+	"context"
+	"io"
+	"net/http"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/thermos-proxy/thermos/internal/conv"
+	"github.com/thermos-proxy/thermos/internal/ledger"
+	"github.com/thermos-proxy/thermos/internal/models"
+	"github.com/thermos-proxy/thermos/internal/tokens"
+	"github.com/thermos-proxy/thermos/internal/wire"
+	"github.com/thermos-proxy/thermos/internal/wire/reply"
+	"github.com/thermos-proxy/thermos/metrics"
+	"github.com/thermos-proxy/thermos/proxy/upstream"
+	warm "github.com/thermos-proxy/thermos/warming"
+)
+
 // warmth keeps caches warm and shares cold starts.
-type warmth struct{}
+type warmth struct {
+	keeper *warm.Keeper
+	gate   *warm.Gate
+}
 
 // warming is one exchange's part in that.
-type warming struct{ awaitsTool bool }
+type warming struct {
+	awaitsTool bool
+	head       warm.Head
+	pass       warm.Pass
+	// visit is nil for a request that is never kept warm.
+	visit    *warm.Visit
+	subagent bool
+	price    models.Price
+	// worthwhile means that the model has a price, and that another request may well follow.
+	worthwhile bool
+}
 
-func (p *Proxy) newWarmth() *warmth { return &warmth{} }
-func (w *warmth) close()            {}
+func (p *Proxy) newWarmth() *warmth {
+	o := p.options
+	limit, hold := o.KeepWarm, warm.HoldLimit
+	if o.Observe {
+		limit = 0
+	}
+	if o.Observe || slices.Contains(o.Disabled, FanOut) {
+		hold = 0
+	}
+	keeper := warm.NewKeeper(warm.Options{Limit: limit, Budget: o.KeepWarmBudget, Store: o.Store, Now: o.Now, Log: o.Log})
+	return &warmth{keeper, warm.NewGate(hold)}
+}
+
+func (w *warmth) close() { w.keeper.Close() }
+
+// NextRenewal returns when RenewDue should next be called, or false if no cache is being kept warm.
+func (p *Proxy) NextRenewal() (time.Time, bool) { return p.warmth.keeper.Next() }
+
+// RenewDue makes the renewals that are due by Options.Now, and waits for them.
+// A timer does so unasked; this is for a clock that no timer follows.
+func (p *Proxy) RenewDue(ctx context.Context) { p.warmth.keeper.RenewDue(ctx) }
 
 // beginWarming runs just before the first round is sent.
-func (x *exchange) beginWarming() {}
+func (x *exchange) beginWarming() {
+	if x.request == nil || x.route.Endpoint != upstream.Generate || x.request.HeldHistory {
+		return
+	}
+	w, a, r := &x.warming, x.account.Abilities, x.request
+	price, priced := x.options.Models.Price(x.account.Profile, x.account.Model)
+	scope := conv.SumStrings(x.account.Upstream, x.account.Model, r.CacheKey, x.changes.CacheKey).Plus(x.account.Credential).Plus(r.Params)
+	// Any server is assumed to cache. Only one that is known to discount for it is worth waiting for.
+	automatic := a.Automatic && a.CacheStep > 0 && price.CacheRead < price.Input
+	w.price, w.head = price, warm.HeadOf(scope, x.sentPrompt(), a, automatic)
+
+	t := cmp.Or(x.turn, x.would)
+	if t != nil && t.known() && a.Prewarm && !models.Subscription(x.header, x.route.URL.Host) {
+		w.worthwhile = priced && (len(r.Tools) > 0 || !x.account.Parent.IsZero())
+		w.visit = x.warmth.keeper.Begin(x.ctx, x.describe(t.thread, scope))
+		if w.visit.Kept && !t.outlook.Continues {
+			// Layering took the pause for an expiry, and without a marker nothing would be read.
+			t.outlook.Continues = true
+			x.changes.Prompt = t.prompt(false)
+		}
+		if w.visit.Long || w.visit.Kept {
+			x.changes.Prompt = x.lasting(x.sentPrompt())
+			w.head = warm.HeadOf(scope, x.sentPrompt(), a, automatic)
+		}
+	}
+	continuesInTime := t != nil && t.epoch == "" && t.thread.Growth.Reuse&1 != 0
+	w.pass = x.warmth.gate.Enter(w.head, x.account.Start, continuesInTime)
+	x.account.Held = w.pass.Wait(x.ctx)
+}
+
+func (x *exchange) sentPrompt() *conv.Prompt { return cmp.Or(x.changes.Prompt, &x.request.Prompt) }
+
+// lasting returns a round's prompt with the lifetime that was chosen for the conversation.
+func (x *exchange) lasting(p *conv.Prompt) *conv.Prompt {
+	if v := x.warming.visit; v != nil && v.Long {
+		return wire.Lengthen(p, x.account.Abilities.LongTTL)
+	}
+	return p
+}
+
+// describe returns the request as the keeper knows it.
+func (x *exchange) describe(thread *ledger.Thread, scope conv.Hash) warm.Request {
+	h, a := x.header, x.account.Abilities
+	subagent := cmp.Or(h.Get("X-Claude-Code-Agent-Id"), h.Get("X-Openai-Subagent"), h.Get("X-Codex-Parent-Thread-Id"), h.Get("X-Parent-Session-Id"))
+	x.warming.subagent = subagent != ""
+	// A subagent may inherit its parent's history, and a side request for a title or a summary brings no tools.
+	role := conv.SumStrings(strconv.FormatBool(x.warming.subagent), strconv.FormatBool(len(x.request.Tools) > 0))
+	agent := conv.SumStrings(x.account.Upstream, h.Get("User-Agent"), h.Get(metrics.AgentHeader), strconv.Itoa(int(a.TTL.Seconds())))
+	_, _, replied := conv.NewestReply(x.request.History, len(x.request.History))
+	r := warm.Request{
+		Conversation: x.account.Conversation, Line: x.account.Conversation.Plus(role), Agent: agent.Plus(role).Plus(x.account.Credential),
+		Start: x.account.Start, Opens: !replied, Settings: scope.Plus(thread.Newest().Head), Size: x.request.Size, Lifetime: a.TTL,
+	}
+	for _, past := range slices.Backward(thread.Turns) {
+		if past.ID == x.account.Parent {
+			r.Previous = past.Time
+			break
+		}
+	}
+	if x.warming.subagent {
+		r.Line = r.Line.Plus(conv.SumStrings(subagent, h.Get("Thread-Id")))
+		return r
+	}
+	if session := h.Get("X-Claude-Code-Session-Id"); session != "" {
+		r.Seat = conv.SumText(session).Plus(r.Agent).Plus(thread.Steady)
+	}
+	r.Offer = x.offer()
+	return r
+}
+
+// offer returns the choice of lifetimes, or nil if there is none.
+func (x *exchange) offer() *warm.Offer {
+	a, p := x.account.Abilities, x.sentPrompt()
+	if !x.warmth.keeper.Renews() || !x.warming.worthwhile || a.Markers != conv.CacheControl || a.LongTTL <= a.TTL ||
+		x.request.EndLifetime(p) > a.TTL || !x.request.CanLengthen() {
+		return nil
+	}
+	usage := x.guessUsage()
+	return &warm.Offer{
+		Short: x.terms(usage, a.TTL, false), Long: x.terms(usage, a.LongTTL, true),
+		Cold: x.request.Markers(p) > 0 && !x.warmth.gate.Short(x.warming.head, x.account.Start),
+	}
+}
+
+// guessUsage stands in for the provider's count until there is one.
+func (x *exchange) guessUsage() conv.Usage {
+	p := x.sentPrompt()
+	return conv.Usage{CacheRead: tokens.Estimate(conv.ToolBytes(p.Tools) + conv.Bytes(p.System) + conv.Bytes(p.History))}
+}
+
+// terms prices the entry that a request with this usage leaves, written again for the default lifetime or the long one.
+func (x *exchange) terms(u conv.Usage, lifetime time.Duration, writesLong bool) warm.Terms {
+	cached := u.Prompt() - u.Input
+	read := conv.Usage{Input: u.Input, Tier: u.Tier, Region: u.Region}
+	write := read
+	if read.CacheRead = cached; writesLong {
+		write.CacheWriteLong = cached
+	} else {
+		write.CacheWrite = cached
+	}
+	price := x.warming.price
+	return warm.Terms{Lifetime: lifetime, Write: price.Cost(write), Read: price.Cost(read), Renewable: x.request.CanPrewarm()}
+}
 
 // replyBegan runs when the first round's status has arrived, or has failed to.
-func (x *exchange) replyBegan(bool) {}
+func (x *exchange) replyBegan(ok bool) {
+	w := &x.warming
+	w.pass.Done(ok)
+	if ok && w.visit != nil && x.warmth.keeper.Renews() && x.request.Stream && x.request.Markers(x.sentPrompt()) > 0 {
+		// A reply can take longer than the cache lasts.
+		x.keep(x.guessUsage(), true)
+	}
+}
 
 // finishWarming runs exactly once for every exchange, just before it is accounted for.
-func (x *exchange) finishWarming() {}
+func (x *exchange) finishWarming() {
+	w, rounds := &x.warming, x.account.Rounds
+	w.pass.Done(false)
+	if w.visit == nil || len(rounds) == 0 {
+		return
+	}
+	if finished := w.subagent && !w.awaitsTool; finished || x.account.Status != http.StatusOK {
+		w.visit.Drop()
+	} else {
+		x.keep(rounds[len(rounds)-1].Usage, w.awaitsTool)
+	}
+	if rounds[0].Usage.Reported {
+		x.account.WarmWouldSave = w.visit.WouldSave(rounds[0].Usage.CacheRead)
+	}
+}
+
+// keep hands the keeper what the request, as last sent, has cached.
+func (x *exchange) keep(u conv.Usage, awaitsTool bool) {
+	w, a := &x.warming, x.account.Abilities
+	cached := u.Prompt() - u.Input
+	if !w.worthwhile || cached < max(a.MinTokens, 1) {
+		w.visit.Drop()
+		return
+	}
+	lifetime := max(x.request.EndLifetime(x.sentPrompt()), a.TTL)
+	// A miss costs what the client would have paid for it, at the lifetime that it asks for itself.
+	entry := warm.Entry{Terms: x.terms(u, lifetime, lifetime > a.TTL && !w.visit.Long), Tokens: cached, AwaitsTool: awaitsTool}
+	if x.warmth.keeper.Renews() {
+		account := x.account
+		entry.Renewer = &renewal{
+			Proxy: x.Proxy, route: x.route, header: x.header, request: x.request, changes: x.changes, head: w.head, price: w.price,
+			account: metrics.Exchange{
+				Renewal: true, Start: account.Start, Upstream: account.Upstream, Profile: account.Profile, Dialect: account.Dialect,
+				Endpoint: account.Endpoint, Model: account.Model, Abilities: a, Credential: account.Credential,
+				Conversation: account.Conversation, Turn: account.Turn, Parent: account.Parent, Client: account.Client,
+			},
+		}
+	}
+	w.visit.Keep(entry)
+}
+
+// renewal is a request that is held, with its key, to be sent again.
+type renewal struct {
+	*Proxy
+	route   upstream.Route
+	header  http.Header
+	request *wire.Request
+	changes wire.Changes
+	head    warm.Head
+	price   models.Price
+	// account is what every renewal's starts from.
+	account metrics.Exchange
+}
+
+// Renew implements warming.Renewer.
+func (r *renewal) Renew(ctx context.Context) warm.Result {
+	x := &exchange{
+		Proxy: r.Proxy, ctx: ctx, method: http.MethodPost, route: r.route, header: r.header.Clone(), began: time.Now(),
+		account: r.account, request: r.request.Prewarm(), changes: r.changes,
+	}
+	x.header.Set("Accept", "application/json")
+	// As a further round of the client's request, it drops the headers that were for the first alone.
+	x.account.Start, x.account.Header, x.account.Rounds = r.options.Now(), r.header, []metrics.Round{{}}
+	response, err := x.send(x.render())
+	x.account.Rounds, x.account.FirstByte = x.account.Rounds[1:], time.Since(x.began)
+	if err != nil {
+		x.finish(http.StatusBadGateway)
+		return warm.Result{}
+	}
+	defer response.Body.Close()
+	usage := renewalUsage(r.route.Dialect, response)
+	if x.account.Rounds[0].Usage = usage; usage.Reported {
+		r.warmth.gate.Renewed(r.head, x.account.Start)
+	}
+	x.finish(response.StatusCode)
+	return warm.Result{Status: response.StatusCode, Usage: usage, Cost: r.price.Cost(usage)}
+}
+
+// Shared implements warming.Renewer.
+func (r *renewal) Shared(now time.Time) int { return r.warmth.gate.InUse(r.head, r.account.Start, now) }
+
+// renewalUsage reads a renewal's reply. One that cannot be read reports nothing, which ends the renewing.
+func renewalUsage(d conv.Dialect, response *http.Response) conv.Usage {
+	body, err := decoded(response)
+	if err != nil || response.StatusCode != http.StatusOK {
+		return conv.Usage{}
+	}
+	defer body.Close()
+	// A reply on Responses repeats the request's tools and instructions.
+	raw, _ := io.ReadAll(io.LimitReader(body, reply.MaxEvent))
+	splicer := reply.New(reply.Options{Dialect: d})
+	_, _ = splicer.Feed(nil, raw)
+	_, _ = splicer.End(nil)
+	return splicer.Usage()
+}

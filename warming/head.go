@@ -1,0 +1,53 @@
+package warming
+
+import (
+	"math/bits"
+	"time"
+
+	"github.com/thermos-proxy/thermos/internal/conv"
+	"github.com/thermos-proxy/thermos/internal/tokens"
+)
+
+// Head lists the prefixes of a request's tools and system prompt that the provider will store, shortest first.
+type Head struct {
+	prefixes [4]prefix
+	n        int
+	// lifetime is the provider's default.
+	lifetime time.Duration
+}
+
+type prefix struct {
+	// key is no secure hash: a collision costs one short wait.
+	key      uint64
+	tokens   int
+	lifetime time.Duration
+}
+
+// HeadOf returns the head of a prompt as it is sent. scope stands for all else that
+// requests must share to share an entry. whole means that no marker is needed to store it.
+func HeadOf(scope conv.Hash, p *conv.Prompt, a conv.Abilities, whole bool) Head {
+	h := Head{lifetime: a.TTL}
+	key, size := scope.Short(), 0
+	add := func(sum conv.Hash, bytes int, marker conv.Marker) {
+		key, size = bits.RotateLeft64(key, 23)*0x9E3779B97F4A7C15+sum.Short(), size+bytes
+		if n := tokens.Estimate(size); marker.Set && h.n < len(h.prefixes) && n >= a.MinTokens {
+			h.prefixes[h.n] = prefix{key, n, max(marker.TTL, a.TTL)}
+			h.n++
+		}
+	}
+	for _, t := range p.Tools {
+		add(t.Spelling, t.Size, t.Marker)
+	}
+	for _, m := range p.System {
+		if m.Instructions && a.LateInstructions {
+			continue
+		}
+		for _, b := range m.Blocks {
+			add(b.Sum, b.Size, b.Marker)
+		}
+	}
+	add(conv.Hash{}, 0, conv.Marker{Set: whole})
+	return h
+}
+
+func (h *Head) all() []prefix { return h.prefixes[:h.n] }
