@@ -161,5 +161,10 @@ func (c *bareCmd) Run() error {
 	transport.MaxIdleConnsPerHost = transport.MaxIdleConns
 	proxy := httputil.NewSingleHostReverseProxy(c.Upstream)
 	proxy.Transport = transport
-	return http.ListenAndServe(c.Listen, proxy)
+	return http.ListenAndServe(c.Listen, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// Otherwise an instant reply makes the server close the request's body before the transport's last read
+		// of it, and the transport then breaks that reply off.
+		_ = http.NewResponseController(w).EnableFullDuplex() // This server's writers support it.
+		proxy.ServeHTTP(w, r)
+	}))
 }
