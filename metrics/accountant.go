@@ -1,6 +1,7 @@
 package metrics
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/thermos-proxy/thermos/internal/conv"
@@ -28,7 +29,24 @@ type accountant struct {
 	client, scratch cachemodel.Layout
 }
 
-type caches struct{ direct, sent, would cachemodel.Cache }
+// caches are the models of one upstream.
+type caches struct {
+	direct, sent, would cachemodel.Cache
+	// steps has the largest block size that divides every read so far, by model.
+	steps map[string]int
+}
+
+// refineStep corrects the table where a server's reads show that it matches in finer blocks.
+func (c *caches) refineStep(e *entry) {
+	if e.Abilities.CacheStep == 0 {
+		return
+	}
+	step := cmp.Or(c.steps[e.model], e.Abilities.CacheStep)
+	for rest := e.Rounds[0].Usage.CacheRead; rest > 0; {
+		step, rest = rest, step%rest
+	}
+	c.steps[e.model], e.Abilities.CacheStep = step, step
+}
 
 // turn is what is remembered of a request for the one that continues it.
 type turn struct {
@@ -59,10 +77,10 @@ func (a *accountant) account(e *entry) {
 	}
 	c := a.caches[e.Upstream]
 	if c == nil {
-		c = &caches{}
+		c = &caches{steps: map[string]int{}}
 		a.caches[e.Upstream] = c
 	}
-	if e.Renewal {
+	if c.refineStep(e); e.Renewal {
 		a.renew(e, c)
 		return
 	}

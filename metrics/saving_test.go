@@ -18,6 +18,7 @@ func providers() []provider {
 		{agent.Chat, "openai", "gpt-5.1"},
 		{agent.Chat, "generic", "gpt-5.1"},
 		{agent.Responses, "openai", "gpt-5.5"},
+		{agent.Responses, "generic", "gpt-5.5"},
 		{agent.Responses, "openai", "gpt-6.2-sol"},
 	}
 }
@@ -45,7 +46,14 @@ func near(t *testing.T, what string, got, want, tolerance float64) {
 	}
 }
 
-func TestTheDirectCostIsWithinFivePercentOfADirectRun(t *testing.T) {
+// blockAllowance is the share of a bill that one block of the cache makes. A cache of 2,048-token blocks rounds
+// a prompt that was never counted either way, and on a workload this short one block is over 3% of the bill.
+func blockAllowance(p provider, direct *rig) float64 {
+	price, _ := direct.table.Price(p.profile, p.model)
+	return float64(direct.newest["a"].Abilities.CacheStep) * price.Input / direct.sim.Bill().Cost()
+}
+
+func TestTheDirectCostIsWithinFivePercentAndABlockOfADirectRun(t *testing.T) {
 	stamp := func(a *agent.Agent) { a.System = prose("the rules", 10_000) + "It is " + a.Now().String() }
 	clients := []struct {
 		name    string
@@ -71,7 +79,7 @@ func TestTheDirectCostIsWithinFivePercentOfADirectRun(t *testing.T) {
 				claimed := through.Totals()
 				t.Logf("error %+.2f%%", 100*(claimed.Direct/direct.sim.Bill().Cost()-1))
 				near(t, "the cost", claimed.Cost, through.sim.Bill().Cost(), 1e-9)
-				near(t, "the direct cost", claimed.Direct, direct.sim.Bill().Cost(), 0.05)
+				near(t, "the direct cost", claimed.Direct, direct.sim.Bill().Cost(), 0.05+blockAllowance(p, direct))
 				if untouched := direct.Totals(); untouched.Direct != untouched.Cost || untouched.Prevented > 0 {
 					t.Errorf("a saving is claimed on a client that was left alone: %+v", untouched)
 				}

@@ -2,6 +2,7 @@ package metrics
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/thermos-proxy/thermos/internal/conv"
@@ -101,7 +102,18 @@ func describeCircumstances(miss *history.Miss, e *entry, before *turn) {
 		miss.Where = "this process did not see the previous request"
 	case miss.Cause == cachemodel.Unexplained && before.credential != e.Credential:
 		miss.Cause, miss.Where = cachemodel.ParameterChanged, "the API key"
+	case miss.Cause == cachemodel.Unexplained && e.Client != nil && asksAfterReasoning(e.Client.History):
+		miss.Where = "perhaps earlier reasoning, which some models drop at each new user message"
 	}
+}
+
+// asksAfterReasoning reports whether the user has just spoken, after a reply that holds reasoning.
+func asksAfterReasoning(history []*conv.Message) bool {
+	_, end, _ := conv.NewestReply(history, len(history))
+	return conv.Holds(history[:end], func(b *conv.Block) bool { return b.Kind == conv.Reasoning }) &&
+		slices.ContainsFunc(history[end:], func(m *conv.Message) bool {
+			return m.Role == conv.User && slices.ContainsFunc(m.Blocks, func(b *conv.Block) bool { return b.Kind == conv.Text })
+		})
 }
 
 // accountUnseen accounts for a request whose prompt is unparsed or held by the

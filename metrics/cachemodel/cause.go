@@ -100,7 +100,8 @@ func (c *Cache) explain(o *Outcome, l *Layout, hit int, r Request) {
 	if intact {
 		o.expected = before.tokens * before.stored.size / before.size
 	}
-	if !o.short(o.Read) {
+	// A small unmarked tail is paid for once, on this request or on the one before.
+	if readAll := before.steps > 0 && intact && hit >= before.steps; !o.short(o.Read) || readAll && !fallsShort(o.Read, o.Reusable, o.slack) {
 		return
 	}
 	switch {
@@ -167,7 +168,7 @@ func (o *Outcome) Miss(usage conv.Usage) (Cause, int) {
 	return "", 0
 }
 
-// fallsShort compares a read with the provider's own count of the same prefix.
+// fallsShort reports whether a read is more than a twentieth below what was expected.
 func fallsShort(read, expected, slack int) bool { return expected-read > slack+expected/20 }
 
 // MissByCount is [Outcome.Miss] for a request whose prompt is not known, given the tokens of the request before it.

@@ -61,7 +61,8 @@ async function load() {
 
 function tokenForm() {
   const input = set(document.createElement("input"), { type: "password", "aria-label": "Token", autocomplete: "current-password" });
-  const form = el("form", input, el("button", "Open"));
+  const user = set(el("input"), { hidden: "", autocomplete: "username", value: "thermos" });
+  const form = el("form", user, input, el("button", "Open"));
   form.addEventListener("submit", (event) => {
     event.preventDefault();
     sessionStorage.setItem("token", input.value.trim());

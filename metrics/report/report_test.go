@@ -1,0 +1,144 @@
+package report_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/thermos-proxy/thermos/metrics/cachemodel"
+	"github.com/thermos-proxy/thermos/metrics/history"
+	"github.com/thermos-proxy/thermos/metrics/report"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func noon() time.Time { return time.Date(2027, time.March, 10, 12, 0, 0, 0, time.UTC) }
+
+func commit(t testing.TB, store *history.Store) {
+	if err := store.Commit(noon(), history.DefaultRetention); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func build(t *testing.T, by history.Grouping) *report.Report {
+	store := must(history.Open(""))
+	defer store.Close()
+	store.Add(&history.Record{
+		Conversation: "aaaa", Agent: "pi",
+		Sums: history.Sums{Requests: 1200, Priced: 1200, Input: 100_000, CacheRead: 2_400_000, Output: 900, Cost: 12, Direct: 48, WarmWouldSave: 2},
+		Turn: history.Turn{At: noon(), Model: "sonnet", Miss: &history.Miss{Cause: cachemodel.Expired, Tokens: 50_000, USD: new(0.25), Where: "after a pause of 9m0s"},
+			Prevented: &history.Miss{Cause: cachemodel.SystemChanged, Tokens: 900, USD: new(3.0), Where: "system block 1", Before: "Monday", After: "Tuesday"}},
+	})
+	store.Add(&history.Record{
+		Conversation: "bbbb", Agent: "codex", Sums: history.Sums{Requests: 1, Unpriced: 1, Input: 5000, CacheUnknown: 5000},
+		Turn: history.Turn{At: noon(), Model: "house"},
+	})
+	commit(t, store)
+	return must(report.Build(store, by, history.NewPeriod(noon().AddDate(0, 0, -7), noon()), 1))
+}
+
+func text(t *testing.T, r *report.Report) string {
+	var out strings.Builder
+	if err := r.Write(&out); err != nil {
+		t.Fatal(err)
+	}
+	return out.String()
+}
+
+func TestTheReportShowsSpendCausesAndWhatIsUnknown(t *testing.T) {
+	const want = `Since 2027-03-03 00:00 UTC
+
+MODEL     REQUESTS  INPUT  OUTPUT  HIT RATE     COST   DIRECT           SAVED
+sonnet       1,200   2.5M     900     96.0%   $12.00   $48.00  $36.00 (75.0%)
+house            1     5k       0   unknown  unknown  unknown         unknown
+
+1,201 requests, hit rate 96.0%, cost $12.00. Direct would have cost about $48.00: saved $36.00 (75.0%).
+Keeping the cache warm (--keep-warm) would have saved about $2.00.
+Not in the cost: 1 request for a model with no price. Add one under models in the config file.
+Not in the hit rate: 5k input tokens that came with no cache figures, priced as uncached.
+
+Misses
+  Cache expired: 1 miss, 50k tokens, $0.2500
+    Latest: after a pause of 9m0s
+    The pause outlasted the cache. Have thermos renew it during pauses, or ask for the longer lifetime in the client.
+    In the config file: keep_warm: 30m
+
+Misses that thermos prevented
+  System prompt changed: 1 miss, 900 tokens, $3.00
+    Latest: system block 1
+      - Monday
+      + Tuesday
+`
+	if got := text(t, build(t, history.ByModel)); got != want {
+		t.Errorf("got:\n%s", got)
+	}
+}
+
+func TestConversationsAreLimitedButTheTotalIsNot(t *testing.T) {
+	got := text(t, build(t, report.ByConversation))
+	if !strings.Contains(got, "aaaa") || strings.Contains(got, "bbbb") || !strings.Contains(got, "1,201 requests") {
+		t.Errorf("got:\n%s", got)
+	}
+}
+
+func TestJSONHasNullForWhatIsUnknown(t *testing.T) {
+	house := string(must(json.Marshal(build(t, history.ByModel).Rows[1])))
+	for _, key := range []string{"cost_usd", "saved_usd", "hit_rate", "cache_read_tokens"} {
+		if !strings.Contains(house, `"`+key+`":null`) {
+			t.Errorf("%s is not null in %s", key, house)
+		}
+	}
+}
+
+func TestTheSummaryAdmitsALoss(t *testing.T) {
+	got := report.Summary(history.Sums{Requests: 1, Priced: 1, Input: 10, Cost: 3, Direct: 2})
+	if want := "1 request, hit rate 0.0%, cost $3.00. Direct would have cost about $2.00: thermos cost $1.00 more."; got != want {
+		t.Errorf("got %q", got)
+	}
+}
+
+// BenchmarkReportOverAMillionRequests spreads them over 30 days, 10 models and 10 agents. Each is a conversation of
+// its own, which is the worst case.
+func BenchmarkReportOverAMillionRequests(b *testing.B) {
+	const requests, span = 1_000_000, 30 * 24 * time.Hour
+	dir, random := b.TempDir(), rand.New(rand.NewPCG(1, 2))
+	store := must(history.Open(dir))
+	for i := range requests {
+		store.Add(&history.Record{
+			Conversation: fmt.Sprintf("%016x", i), Agent: fmt.Sprint("agent", random.IntN(10)),
+			Sums: history.Sums{Requests: 1, Priced: 1, Input: 5000, Cost: random.Float64(), Direct: 1},
+			Turn: history.Turn{
+				At: noon().Add(-span / requests * time.Duration(requests-i)), Model: fmt.Sprint("model", random.IntN(10)),
+				Miss: &history.Miss{Cause: cachemodel.FirstRequest, Tokens: 5000, USD: new(0.01)},
+			},
+		})
+		if (i+1)%50_000 == 0 {
+			commit(b, store)
+		}
+	}
+	if err := store.Close(); err != nil {
+		b.Fatal(err)
+	}
+	for _, by := range []history.Grouping{history.ByDay, history.ByModel, history.ByAgent, report.ByConversation} {
+		for _, back := range []time.Duration{span, 35 * time.Hour, 0} {
+			b.Run(fmt.Sprint(by, "/", back), func(b *testing.B) {
+				for b.Loop() {
+					store := must(history.Open(dir))
+					if err := must(report.Build(store, by, history.NewPeriod(noon().Add(-back), noon()), 20)).Write(io.Discard); err != nil {
+						b.Fatal(err)
+					}
+					store.Close()
+				}
+			})
+		}
+	}
+}
