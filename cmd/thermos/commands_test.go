@@ -25,6 +25,9 @@ import (
 
 // TestMain lets the test binary stand in for thermos and for an agent.
 func TestMain(m *testing.M) {
+	if len(os.Args) > 1 && os.Args[1] == "serve" && os.Args[len(os.Args)-1] != "as-thermos" {
+		main()
+	}
 	switch os.Args[len(os.Args)-1] {
 	case "as-thermos":
 		os.Args = os.Args[:len(os.Args)-1]

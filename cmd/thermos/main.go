@@ -17,6 +17,8 @@ import (
 type commands struct {
 	Serve   ServeCmd   `cmd:"" help:"Serve the proxy until stopped."`
 	Run     RunCmd     `cmd:"" help:"Run an agent through a proxy of its own."`
+	Demo    DemoCmd    `cmd:"" help:"Show what thermos saves, with no key and no network."`
+	Bench   BenchCmd   `cmd:"" help:"Measure cost and overhead."`
 	Report  ReportCmd  `cmd:"" help:"Show what was spent and saved."`
 	Explain ExplainCmd `cmd:"" help:"Show offline what thermos would send, or where two requests part."`
 	Doctor  DoctorCmd  `cmd:"" help:"Check the settings, the store, the upstreams and this shell's agents."`

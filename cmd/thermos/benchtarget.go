@@ -1,0 +1,81 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/exec"
+	"regexp"
+
+	"github.com/thermos-proxy/thermos/bench"
+)
+
+// thermosTarget is a proxy with the default settings, in this process and on the simulator's clock.
+func thermosTarget() bench.Target {
+	return bench.Target{Name: "thermos", Start: func(env bench.Env) (bench.Running, error) {
+		settings := Settings{
+			Listen:            "127.0.0.1:0",
+			AnthropicUpstream: env.Upstream, AnthropicProfile: env.AnthropicProfile,
+			OpenAIUpstream: env.Upstream, OpenAIProfile: env.OpenAIProfile,
+			Storage: Storage{DataDir: env.DataDir},
+		}
+		proxy, err := settings.start(context.Background(), withClock(env.Now))
+		if err != nil {
+			return bench.Running{}, err
+		}
+		return bench.Running{URL: proxy.URL, Stop: func() error { return proxy.stop(context.Background()) }}, nil
+	}}
+}
+
+// killedTarget is the same proxy in a process of its own, which a restart kills
+// outright. It runs on the machine's clock, so it sees no simulated pause.
+func killedTarget() bench.Target {
+	return bench.Target{Name: "thermos", Start: func(env bench.Env) (bench.Running, error) {
+		var process *exec.Cmd
+		kill := func() error {
+			if process == nil {
+				return nil
+			}
+			err := process.Process.Kill()
+			_ = process.Wait() // It reports the kill.
+			process = nil
+			return err
+		}
+		restart := func() (url string, err error) {
+			if err = kill(); err == nil {
+				process, url, err = serveApart(env)
+			}
+			return url, err
+		}
+		url, err := restart()
+		return bench.Running{URL: url, Restart: restart, Stop: kill}, err
+	}}
+}
+
+var exportedURL = regexp.MustCompile(`http://127\.0\.0\.1:\d+`)
+
+// serveApart starts `thermos serve` with none of the user's settings, and returns once it listens.
+func serveApart(env bench.Env) (*exec.Cmd, string, error) {
+	self, err := os.Executable()
+	if err != nil {
+		return nil, "", err
+	}
+	process := exec.Command(self, "serve", "--listen", "127.0.0.1:0", "--data-dir", env.DataDir,
+		"--anthropic-upstream", env.Upstream, "--anthropic-profile", env.AnthropicProfile,
+		"--openai-upstream", env.Upstream, "--openai-profile", env.OpenAIProfile)
+	process.Env = []string{}
+	output, err := process.StdoutPipe()
+	if err == nil {
+		err = process.Start()
+	}
+	if err != nil {
+		return nil, "", err
+	}
+	line, err := bufio.NewReader(output).ReadString('\n')
+	if err != nil {
+		return nil, "", fmt.Errorf("thermos did not start: %w", errors.Join(err, process.Wait()))
+	}
+	return process, exportedURL.FindString(line), nil
+}
