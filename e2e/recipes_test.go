@@ -202,6 +202,8 @@ func qwen() recipe {
 			w.write("home/.qwen/settings.json", jsonText(object{
 				"security": object{"auth": object{"selectedType": api}}, "general": object{"enableAutoUpdate": false},
 				"privacy": object{"usageStatisticsEnabled": false}, "mcpServers": w.mcpServers(),
+				// Its terminal loses the output of a quick command on a busy machine.
+				"tools": object{"shell": object{"enableInteractiveShell": false}},
 			}))
 			api = strings.ToUpper(api)
 			return append([]string{w.program("qwen"), "--yolo", "-p", prompt}, w.resume("--continue")...),
