@@ -172,7 +172,8 @@ func TestTheOverviewFillsAsRequestsComeAndMarkupStaysText(t *testing.T) {
 	s := newSite(t, "")
 	var polls atomic.Int32
 	page := browse(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		if r.URL.Query().Get("range") == "1h" && polls.Add(1) == 2 {
+		// The page asks once to choose its range and once to draw itself empty.
+		if r.URL.Query().Get("range") == "1h" && polls.Add(1) == 3 {
 			s.fill()
 		}
 		s.ServeHTTP(w, r)

@@ -36,14 +36,12 @@ async function get(path) {
   return response.json();
 }
 
-/** Returns the shortest period that shows the last day's requests, or failing that any at all. */
+/** Returns the shortest period that holds all of the last day's requests, or of the last month's if it had none. */
 async function fittingRange() {
-  /** @type {Overview} */
-  const { points, step } = await get("overview?range=24h");
-  const first = points.findIndex((point) => point.sums);
-  if (first < 0) return (await get("overview?range=30d")).total.requests > 0 ? "30d" : "1h";
-  const hours = ((points.length - first) * step) / 3600;
-  return hours < 1 ? "1h" : hours < 6 ? "6h" : "24h";
+  /** @type {Overview[]} */
+  const all = await Promise.all(ranges.map((name) => get(`overview?range=${name}`)));
+  const counts = all.map((overview) => overview.total.requests);
+  return ranges[counts.indexOf(counts[ranges.indexOf("24h")] || (counts.at(-1) ?? 0))] ?? "24h";
 }
 
 /** @returns {Promise<[key: string, build: () => HTMLElement]>} */

@@ -1,7 +1,7 @@
 // Puts figures into words. A figure that is not known never reads as zero.
 
 const unknown = "unknown";
-const compact = new Intl.NumberFormat("en-US", { notation: "compact", maximumFractionDigits: 1 });
+const compact = new Intl.NumberFormat("en-US", { notation: "compact", maximumSignificantDigits: 3 });
 
 /** @param {number | null} usd */
 export function dollars(usd) {

@@ -5,6 +5,8 @@ import { card, conversationLink, el, legend, meter, table } from "./dom.js";
 import { clock, date, dollars, moment, percent, plural, tokens, tone } from "./format.js";
 import { change, figures, fix, notes } from "./parts.js";
 
+const minPoints = 12;
+
 /**
  * @param {Overview} overview
  * @param {Map<string, Advice>} advice
@@ -12,16 +14,21 @@ import { change, figures, fix, notes } from "./parts.js";
 export function overviewPage(overview, advice) {
   const { total, causes } = overview;
   if (total.requests + total.renewals === 0) return el("div", welcome());
+  // The charts start just before the first request, so that a young history fills them.
+  const first = overview.points.findIndex((point) => point.sums);
+  const charted = { ...overview, points: overview.points.slice(Math.max(0, Math.min(first - 1, overview.points.length - minPoints))) };
   return el("div.stack",
     figures(total),
     notes(total),
-    el("div.split.wide", spendCard(overview), hitRateCard(overview)),
+    el("div.split.wide", spendCard(charted), hitRateCard(charted)),
     el("div.split",
       causesCard("What misses cost", "No misses in this period.", causes.filter((row) => !row.prevented), advice),
-      causesCard("Misses that thermos prevented", "None. A client that keeps its own prompt stable is left alone.",
-        causes.filter((row) => row.prevented), advice)),
+      el("div.stack",
+        causesCard("Misses that thermos prevented", "None. A client that keeps its own prompt stable is left alone.",
+          causes.filter((row) => row.prevented), advice),
+        rowsCard("Agents", "Agent", overview.agents),
+        rowsCard("Models", "Model", overview.models))),
     overview.conversations.length > 0 && conversationsCard(overview.conversations),
-    el("div.split", rowsCard("Agents", "Agent", overview.agents), rowsCard("Models", "Model", overview.models)),
     el("footer", "Spend is the provider’s reported usage at the price table’s rates. " +
       "Direct is an estimate of what the same clients would have paid without thermos, with their own caching."));
 }

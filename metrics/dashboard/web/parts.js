@@ -50,20 +50,35 @@ export function notes(sums) {
 }
 
 /**
+ * Returns how many words of each list come before the two agree again. Excerpts
+ * break off at different words, so their ends cannot be compared.
+ * @param {string[]} a
+ * @param {string[]} b
+ * @returns {[number, number]}
+ */
+function untilAgreement(a, b) {
+  const run = (/** @type {string[]} */ words, /** @type {number} */ from) => words.slice(from, from + 6).join("");
+  for (let skipped = 0; skipped < a.length + b.length; skipped++) {
+    for (let i = Math.max(0, skipped - b.length); i <= Math.min(skipped, a.length); i++) {
+      if (run(a, i) === run(b, skipped - i)) return [i, skipped - i];
+    }
+  }
+  return [a.length, b.length];
+}
+
+/**
  * Quotes the two sides of a change, with what differs marked.
  * @param {Miss} miss
  */
 export function change({ before = "", after = "" }) {
   if (!before && !after) return null;
-  const [a, b] = [before.split(/(?=[\s↵])/), after.split(/(?=[\s↵])/)];
-  const shorter = Math.min(a.length, b.length);
+  const [a, b] = [before.split(/([\s↵])/), after.split(/([\s↵])/)];
   let start = 0;
-  let end = 0;
-  while (start < shorter && a[start] === b[start]) start++;
-  while (end < shorter - start && a.at(-1 - end) === b.at(-1 - end)) end++;
-  const side = (/** @type {string} */ tag, /** @type {string[]} */ words) => el(tag, el("span",
-    words.slice(0, start).join(""), el("mark", words.slice(start, words.length - end).join("")), words.slice(words.length - end).join("")));
-  return el("div.change", before && side("del", a), after && side("ins", b));
+  while (start < a.length && a[start] === b[start]) start++;
+  const [removed, added] = untilAgreement(a.slice(start), b.slice(start));
+  const side = (/** @type {string} */ tag, /** @type {string[]} */ words, /** @type {number} */ end) =>
+    el(tag, el("span", words.slice(0, start).join(""), el("mark", words.slice(start, end).join("")), words.slice(end).join("")));
+  return el("div.change", before && side("del", a, start + removed), after && side("ins", b, start + added));
 }
 
 /** @param {Advice | undefined} advice */
