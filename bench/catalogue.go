@@ -51,6 +51,7 @@ func Workloads(data *corpus.Data, conversations int) []*Workload {
 		Sessions: sessions(m.timed, nil)}, "messages messages-bound", alone)
 	c.add(Workload{Name: "time/subagents", About: "starts six subagents together on one cold head", Together: true,
 		Sessions: subagents(6)}, "messages responses-6.2", alone)
+	c.addPauses(m.timed, data, conversations)
 	return c.workloads
 }
 

@@ -72,7 +72,9 @@ func (s *stage) play(ctx context.Context) (Measure, error) {
 			m.count(p)
 			s.onTurns(len(p.Turns) - p.turns)
 		}
+		s.settle(ctx, &m)
 	}
+	s.pass(ctx, rest)
 	m.charge(s.provider.Bill())
 	return m, nil
 }
@@ -81,7 +83,9 @@ func (s *stage) play(ctx context.Context) (Measure, error) {
 func (s *stage) newClient(session Session, n, i int) *agent.Agent {
 	w := s.workload
 	client := &agent.Agent{
-		Dialect: w.Setup.Dialect, Model: w.Setup.Model, Key: "bench-" + w.Name, HTTP: s.http, Stream: true,
+		Dialect: w.Setup.Dialect, Model: w.Setup.Model, Key: "bench-" + w.Name, HTTP: s.http,
+		// A target may still be at work on a stream that its client has read, when the clock jumps by hours.
+		Stream:   !w.Apart,
 		Thinking: w.Setup.Thinking, Shape: w.Shape, Habits: w.Habits, Now: s.provider.Now, Seed: uint64(n),
 		Session: fmt.Sprintf("session-%d-%d", n, i), System: session.System, Tools: slices.Clone(session.Tools),
 	}
@@ -111,7 +115,7 @@ func (s *stage) playGroup(ctx context.Context, players []*player) error {
 		if !s.workload.Timed || pause == 0 {
 			pause = turnPause
 		}
-		s.provider.Advance(pause)
+		s.pass(ctx, pause)
 
 		var wg sync.WaitGroup
 		for _, p := range active {

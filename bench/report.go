@@ -41,6 +41,13 @@ type Measure struct {
 	// VsDirect and VsBaseline are ratios of Cost. They are zero where either side failed or there is no baseline.
 	VsDirect   float64 `json:"vs_direct,omitempty"`
 	VsBaseline float64 `json:"vs_baseline,omitempty"`
+	// InputVsDirect is the ratio of InputCost, Dearer counts the conversations whose input cost more than direct, and
+	// Dearest is the highest ratio among them. They are set where the sessions are played apart.
+	InputVsDirect float64 `json:"input_vs_direct,omitempty"`
+	Dearer        int     `json:"dearer,omitempty"`
+	Dearest       float64 `json:"dearest,omitempty"`
+	// billed is the input cost so far, after each such session.
+	billed []float64
 
 	// Rejected counts the requests that the provider refused, even if a retry then passed.
 	Rejected int `json:"rejected"`
@@ -123,7 +130,7 @@ func (r Report) WriteTable(w io.Writer) error {
 		table.WriteString("\nFirst failures:" + failures.String() + "\n")
 	}
 	aligned := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	if _, err := io.WriteString(aligned, table.String()+legend); err != nil {
+	if _, err := io.WriteString(aligned, table.String()+r.sessionNotes()+legend); err != nil {
 		return err
 	}
 	return aligned.Flush()

@@ -27,6 +27,8 @@ type Options struct {
 	SimListen string
 	// Restart restarts each target that allows it after every turn.
 	Restart bool
+	// KeepWarm is the longest pause over which a target that can is to keep the cache warm.
+	KeepWarm time.Duration
 	// Progress, if set, is told how many of all the turns have been played. Calls do not overlap.
 	Progress func(done, total int)
 }
@@ -111,6 +113,7 @@ func (r *runner) report(workloads []*Workload) Report {
 			m := r.measures[job{w, i}]
 			m.Target = target.Name
 			m.VsDirect, m.VsBaseline = m.over(r.measures[job{w, 0}]), m.over(r.measures[job{w.Baseline, 0}])
+			m.compareSessions(r.measures[job{w, 0}])
 			result.Measures = append(result.Measures, m)
 		}
 		report.Results = append(report.Results, result)
@@ -131,7 +134,7 @@ func (r *runner) measure(ctx context.Context, w *Workload, target Target) (m Mea
 	if err := ctx.Err(); err != nil {
 		return m, err
 	}
-	env := Env{AnthropicProfile: string(sim.Anthropic), OpenAIProfile: string(sim.OpenAI)}
+	env := Env{AnthropicProfile: string(sim.Anthropic), OpenAIProfile: string(sim.OpenAI), KeepWarm: r.KeepWarm}
 	profile := sim.Native
 	if w.Setup.Generic {
 		profile, env.AnthropicProfile, env.OpenAIProfile = sim.Generic, string(sim.Generic), string(sim.Generic)

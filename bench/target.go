@@ -27,6 +27,8 @@ type Env struct {
 	Now func() time.Time
 	// DataDir is an empty folder, removed after Stop.
 	DataDir string
+	// KeepWarm is from the [Options].
+	KeepWarm time.Duration
 }
 
 // Running is a started target. Its functions may be nil.
@@ -37,6 +39,8 @@ type Running struct {
 	// URL to use from then on.
 	Restart func() (url string, err error)
 	Stop    func() error
+	// Renewer is nil for a target that does nothing in a pause.
+	Renewer Renewer
 }
 
 // Direct returns the target with no proxy in between.

@@ -35,6 +35,8 @@ type Workload struct {
 	Timed bool
 	// Together runs the sessions side by side. Otherwise each starts when the last has ended.
 	Together bool
+	// Apart lets every cache expire between sessions, and bills each by itself.
+	Apart bool
 }
 
 // Session is a conversation and what happens to its client along the way.

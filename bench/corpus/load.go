@@ -23,10 +23,12 @@ type Data struct {
 	Conversations []Conversation
 	// Servers is empty if the folder has no catalogue.
 	Servers []Server
+	// Shapes is empty if the folder has none.
+	Shapes []Shape
 }
 
 // Load reads dir/trajectories/*.jsonl[.gz], one conversation a line, and dir/mcp/*.json, each a server's reply to
-// tools/list. dir may also be the trajectories folder itself.
+// tools/list, and dir/shapes/*.jsonl[.gz], one [Shape] a line. dir may also be the trajectories folder itself.
 func Load(dir string) (*Data, error) {
 	sessions := filepath.Join(dir, "trajectories")
 	if _, err := os.Stat(sessions); err != nil {
@@ -41,6 +43,9 @@ func Load(dir string) (*Data, error) {
 	}
 	err := readAll(filepath.Join(sessions, "..", "mcp"), []string{".json"}, data.readServer)
 	if err != nil && !errors.Is(err, os.ErrNotExist) {
+		return nil, err
+	}
+	if err := data.loadShapes(sessions); err != nil {
 		return nil, err
 	}
 	return data, nil

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"text/tabwriter"
+	"time"
 
 	"github.com/alecthomas/kong"
 	"golang.org/x/term"
@@ -36,7 +37,8 @@ type BenchCostCmd struct {
 	Only          string   `placeholder:"PATTERN" help:"Play only the workloads whose names match this regular expression."`
 	List          bool     `help:"List the workloads and play none."`
 	Data          string   `placeholder:"DIR" help:"Replay recorded sessions from DIR/trajectories, and tools from DIR/mcp, in place of generated ones."`
-	Conversations int      `placeholder:"N" help:"Coding sessions for each workload (default: 2; with --data, all for results/whole and time/pauses)."`
+	Conversations int      `placeholder:"N" help:"Coding sessions for each workload (default: 2; with --data, all for results/whole and time/)."`
+	KeepWarm      duration `placeholder:"DURATION" help:"Run thermos with this --keep-warm."`
 	Restart       bool     `help:"Kill thermos (SIGKILL) and start it again after every turn."`
 	Peer          []string `placeholder:"NAME=URL" sep:"none" help:"Also measure the proxy at URL, whose upstream is the --sim-listen address. May be repeated."`
 	SimListen     string   `placeholder:"ADDR" help:"Serve the simulated provider to peers at this address."`
@@ -68,7 +70,7 @@ func (c *BenchCostCmd) Run(ctx context.Context, cli *kong.Context) error {
 		return listWorkloads(cli.Stdout, workloads)
 	}
 	report, err := bench.Run(ctx, workloads, bench.Options{
-		Targets: targets, SimListen: c.SimListen, Restart: c.Restart, Progress: showProgress(cli.Stderr),
+		Targets: targets, SimListen: c.SimListen, Restart: c.Restart, KeepWarm: time.Duration(c.KeepWarm), Progress: showProgress(cli.Stderr),
 	})
 	if err != nil {
 		return err
@@ -83,6 +85,9 @@ func (c *BenchCostCmd) Run(ctx context.Context, cli *kong.Context) error {
 
 func (c *BenchCostCmd) targets() ([]bench.Target, error) {
 	targets := []bench.Target{thermosTarget()}
+	if c.Restart && c.KeepWarm > 0 {
+		return nil, errors.New("--keep-warm cannot go with --restart: a restart ends the renewals")
+	}
 	if c.Restart {
 		targets[0] = killedTarget()
 	}

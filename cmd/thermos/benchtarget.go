@@ -19,13 +19,19 @@ func thermosTarget() bench.Target {
 			Listen:            "127.0.0.1:0",
 			AnthropicUpstream: env.Upstream, AnthropicProfile: env.AnthropicProfile,
 			OpenAIUpstream: env.Upstream, OpenAIProfile: env.OpenAIProfile,
-			Storage: Storage{DataDir: env.DataDir},
+			Storage: Storage{DataDir: env.DataDir}, KeepWarm: duration(env.KeepWarm),
 		}
 		proxy, err := settings.start(context.Background(), withClock(env.Now))
 		if err != nil {
 			return bench.Running{}, err
 		}
-		return bench.Running{URL: proxy.URL, Stop: func() error { return proxy.stop(context.Background()) }}, nil
+		target := bench.Running{URL: proxy.URL, Stop: func() error { return proxy.stop(context.Background()) }}
+		for _, part := range proxy.opened {
+			if renewer, ok := part.(bench.Renewer); ok {
+				target.Renewer = renewer
+			}
+		}
+		return target, nil
 	}}
 }
 
