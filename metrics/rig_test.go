@@ -186,7 +186,10 @@ func (r *rig) talk(a *agent.Agent, turns int) {
 
 func (r *rig) get(path string) string {
 	r.Helper()
-	response := must(http.Get(r.url + path))
+	response, err := http.Get(r.url + path)
+	if err != nil {
+		r.Fatal(err)
+	}
 	defer response.Body.Close()
 	body := must(io.ReadAll(response.Body))
 	if response.StatusCode != http.StatusOK {

@@ -43,9 +43,11 @@ func excerpt(raw []byte, at int) string {
 	}
 	from, to := max(0, at-lead), min(len(raw), at+trail)
 	// In a long run of escapes the search gives up, and the excerpt may end in a stray character.
-	for limit := max(0, from-lead); from > limit && !splits(raw, from); from-- {
+	for limit := max(0, from-lead); from > limit && !splits(raw, from); {
+		from--
 	}
-	for limit := min(len(raw), to+trail); to < limit && !splits(raw, to); to++ {
+	for limit := min(len(raw), to+trail); to < limit && !splits(raw, to); {
+		to++
 	}
 	text := string(raw[from:to])
 	if quoted {
@@ -63,10 +65,10 @@ func excerpt(raw []byte, at int) string {
 
 // splits reports whether offset i of a JSON string is surely inside no character or escape.
 func splits(raw []byte, i int) bool {
-	switch {
-	case raw[i] == ' ':
+	switch raw[i] {
+	case ' ':
 		return true
-	case raw[i] == '\\':
+	case '\\':
 		rest := bytes.ToLower(raw[i:min(len(raw), i+4)])
 		lowSurrogate := len(rest) == 4 && bytes.HasPrefix(rest, []byte(`\ud`)) && rest[3] >= 'c'
 		return raw[i-1] != '\\' && !lowSurrogate

@@ -168,8 +168,9 @@ func (s *Store) conversations(clauses string, args ...any) ([]Conversation, erro
 
 // Dearest returns the dearest conversations with a request in the period.
 func (s *Store) Dearest(p Period, limit int) ([]Conversation, error) {
-	// Left to itself, SQLite would sort every conversation of the period.
-	return s.conversations("INDEXED BY conversations_by_cost WHERE last>=? ORDER BY cost DESC LIMIT ?", p.Since.Unix(), limit)
+	// The inner query reads one index and no rows. Left to itself, SQLite would fetch or sort every conversation.
+	return s.conversations("WHERE id IN (SELECT id FROM conversations INDEXED BY conversations_by_cost"+
+		" WHERE last>=? ORDER BY cost DESC LIMIT ?) ORDER BY cost DESC", p.Since.Unix(), limit)
 }
 
 // Newest returns the conversations with the newest requests in the period.
