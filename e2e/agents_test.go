@@ -17,8 +17,8 @@ import (
 const (
 	// These two bind their reasoning to everything before it.
 	opus, gpt6 = "claude-opus-5-5", "gpt-6.2-sol"
-	// These do not. Later GPT models take no tools on Chat.
-	sonnet, gpt5 = "claude-sonnet-4-6", "gpt-5.5"
+	// These do not. On Chat, later GPT models do not take tools together with reasoning.
+	sonnet, gpt5 = "claude-sonnet-4-6", "gpt-5.1"
 
 	// notDearer is the most that any session may cost, as a multiple of direct.
 	notDearer = 1.02
@@ -47,11 +47,13 @@ func trials() []trial {
 		// Direct, seven servers are more tools than Chat takes.
 		{setup{opencode(), sim.Chat, gpt5, 7}, warmResume},
 		{setup{opencode(), sim.Chat, gpt5, 3}, warmResume},
-		{setup{deepagents(), sim.Messages, opus, 7}, 0},
-		{setup{deepagents(), sim.Messages, sonnet, 7}, halfPrice},
-		{setup{deepagents(), sim.Responses, gpt6, 7}, halfPrice},
-		{setup{deepagents(), sim.Chat, gpt5, 7}, 0},
-		{setup{deepagents(), sim.Chat, gpt5, 3}, 0},
+		{setup{deepagents(false), sim.Messages, opus, 7}, 0},
+		{setup{deepagents(false), sim.Messages, sonnet, 7}, halfPrice},
+		{setup{deepagents(true), sim.Responses, gpt6, 7}, halfPrice},
+		// Without store:false, thermos may not rewrite a first request, and so cannot defer its tools.
+		{setup{deepagents(false), sim.Responses, gpt6, 7}, 0},
+		{setup{deepagents(false), sim.Chat, gpt5, 7}, 0},
+		{setup{deepagents(false), sim.Chat, gpt5, 3}, 0},
 		{setup{pi(), sim.Messages, opus, 3}, 0},
 		{setup{pi(), sim.Responses, gpt6, 3}, 0},
 		{setup{pi(), sim.Chat, gpt5, 3}, 0},
@@ -165,7 +167,7 @@ func (c trial) compare(t *testing.T, direct, through *session) {
 	case c.promises&halfPrice != 0:
 		t.Errorf("there is no direct cost to compare with: %s", direct.problems)
 	}
-	t.Logf("| %s | %s | %s | %d | %s | %s | %s |", c.name, c.dialect, c.model, c.serverCount, direct.figures(), through.figures(), cell)
+	t.Logf("| %s | %s | %s | %d | %s | %s | %s |", c.name+c.variant, c.dialect, c.model, c.serverCount, direct.figures(), through.figures(), cell)
 }
 
 func TestAResumeUnderALaterRunContinuesWarm(t *testing.T) {

@@ -19,6 +19,8 @@ import (
 type recipe struct {
 	// name is its folder among the installed agents.
 	name string
+	// variant tells apart two recipes for one agent.
+	variant string
 	// memory and skills are the project's instruction file and folder of skills.
 	memory, skills string
 	// date is the layout in which it tells the date, if it does.
@@ -90,10 +92,10 @@ func codex() recipe {
 				fmt.Sprintf("name = %q\ndescription = %q\ndeveloper_instructions = \"Do the task.\"\n", name, description)
 		},
 		shell: func(command string) call {
-			return call{"exec", fmt.Sprintf("text((await tools.exec_command({cmd: %q})).output)", command)}
+			return call{name: "exec", text: fmt.Sprintf("text((await tools.exec_command({cmd: %q})).output)", command)}
 		},
 		mcp: func(server, tool string, args object) []call {
-			return []call{{"exec", fmt.Sprintf("text(await tools.mcp__%s__%s(%s))", server, tool, jsonText(args))}}
+			return []call{{name: "exec", text: fmt.Sprintf("text(await tools.mcp__%s__%s(%s))", server, tool, jsonText(args))}}
 		},
 		delegate: func(brief string) []call {
 			return []call{
@@ -135,8 +137,11 @@ func opencode() recipe {
 		launch: func(w *workspace, prompt string) (argv, env []string) {
 			name, _ := provider(w.dialect)
 			settings := object{"options": object{"baseURL": w.url + "/v1", "apiKey": fakeKey}}
-			if w.dialect == sim.Chat {
+			switch w.dialect {
+			case sim.Chat:
 				settings["npm"], settings["models"] = "@ai-sdk/openai-compatible", object{w.model: object{}}
+			case sim.Responses: // the model is newer than its built-in list
+				settings["models"] = object{w.model: object{"reasoning": true, "limit": object{"context": 400_000, "output": 32_000}}}
 			}
 			servers := object{}
 			for name, server := range w.mcpServers() {
@@ -175,7 +180,8 @@ func pi() recipe {
 	r.name, r.date = "pi", ""
 	r.shell = func(command string) call { return callOf("bash", object{"command": command, "timeout": 60}) }
 	r.mcp = func(server, tool string, args object) []call {
-		return []call{callOf("codemode", object{"code": fmt.Sprintf("return await tools.mcp__%s__%s(%s)", server, tool, jsonText(args))})}
+		code := fmt.Sprintf("return await tools.mcp__%s__%s(%s)", server, tool, jsonText(args))
+		return []call{{"codemode", jsonText(object{"code": code}), code}}
 	}
 	r.launch = func(w *workspace, prompt string) (argv, env []string) {
 		w.write("home/.pi/agent/mcp.json", jsonText(object{"mcpServers": w.mcpServers()}))
@@ -189,7 +195,9 @@ func qwen() recipe {
 	return recipe{
 		name: "qwen", memory: "QWEN.md", skills: ".qwen/skills", date: "January 2, 2006", owns: []string{"tool_search", "tool_call"},
 		subagent: markdownSubagent(".qwen/agents", ""),
-		shell:    shellTool("run_shell_command"), delegate: delegateTool("agent", object{"run_in_background": false}),
+		// On a busy machine it loses the output of a command that ends at once.
+		shell:    func(command string) call { return shellTool("run_shell_command")(command + "; sleep 0.5") },
+		delegate: delegateTool("agent", object{"run_in_background": false}),
 		mcp: func(server, tool string, args object) []call {
 			name := "mcp__" + server + "__" + tool
 			return []call{callOf("tool_search", object{"query": "select:" + name}), callOf("tool_call", object{"name": name, "arguments": args})}
@@ -202,8 +210,6 @@ func qwen() recipe {
 			w.write("home/.qwen/settings.json", jsonText(object{
 				"security": object{"auth": object{"selectedType": api}}, "general": object{"enableAutoUpdate": false},
 				"privacy": object{"usageStatisticsEnabled": false}, "mcpServers": w.mcpServers(),
-				// Its terminal loses the output of a quick command on a busy machine.
-				"tools": object{"shell": object{"enableInteractiveShell": false}},
 			}))
 			api = strings.ToUpper(api)
 			return append([]string{w.program("qwen"), "--yolo", "-p", prompt}, w.resume("--continue")...),
@@ -224,6 +230,8 @@ func openclaw() recipe {
 			name, api := provider(w.dialect)
 			w.write("home/.openclaw/openclaw.json", jsonText(object{
 				"update": object{"checkOnStart": false}, "telemetry": object{"enabled": false}, "mcp": object{"servers": w.mcpServers()},
+				// Left to itself it offers some models JavaScript in place of tools, with a time limit that a busy machine passes.
+				"tools":  object{"codeMode": false},
 				"agents": object{"defaults": object{"workspace": w.project, "skipBootstrap": true, "model": object{"primary": name + "/" + w.model}}},
 				"models": object{"providers": object{name: object{
 					"baseUrl": w.base(), "apiKey": fakeKey, "api": api, "models": []object{{"id": w.model, "name": w.model, "reasoning": w.dialect != sim.Chat}},
@@ -234,9 +242,14 @@ func openclaw() recipe {
 	}
 }
 
-func deepagents() recipe {
+// deepagents sends store:false on Responses only with zdr, its setting for zero data retention.
+func deepagents(zdr bool) recipe {
+	variant := ""
+	if zdr {
+		variant = ",store-false"
+	}
 	return recipe{
-		name: "deepagents", memory: "AGENTS.md", skills: "skills",
+		variant: variant, name: "deepagents", memory: "AGENTS.md", skills: "skills",
 		subagent: func(name, description string) (string, string) { return "project/agents/" + name, description },
 		shell:    shellTool("execute"), mcp: flatMCP,
 		delegate: func(brief string) []call {
@@ -251,7 +264,7 @@ func deepagents() recipe {
 			}
 			return []string{filepath.Join(w.folder, "node", "bin", "node"), w.write("home/deepagents.mjs", string(source)), jsonText(object{
 				"dialect": w.dialect, "base": w.base(), "model": w.model, "apiKey": fakeKey, "prompt": prompt,
-				"history": filepath.Join(w.home, "history.json"), "mcpServers": w.mcpServers(),
+				"history": filepath.Join(w.home, "history.json"), "zdrEnabled": zdr, "mcpServers": w.mcpServers(),
 			})}, []string{"LANGSMITH_TRACING=false"}
 		},
 	}

@@ -12,9 +12,10 @@ import (
 	"github.com/thermos-proxy/thermos/bench/sim"
 )
 
-type call struct{ name, args string }
+// call is a tool's name with its arguments: as JSON, or as text where the agent declares a free-text tool.
+type call struct{ name, args, text string }
 
-func callOf(name string, args object) call { return call{name, jsonText(args)} }
+func callOf(name string, args object) call { return call{name: name, args: jsonText(args)} }
 
 // step is a call that the model makes, by way of thermos's search if it must.
 type step struct {
@@ -84,12 +85,14 @@ func (t *task) next(p *sim.Prompt) []sim.Part {
 		}
 		t.unchecked = false
 	}
-	// The second test ends a task whose searches find nothing.
-	if t.made == len(t.steps) || t.searches > len(t.steps) {
+	if searchesInVain := t.searches > len(t.steps); t.made == len(t.steps) || len(t.faults) > 0 || searchesInVain {
 		t.answered = true
 		return []sim.Part{sim.Text(t.answer)}
 	}
 	next := t.steps[t.made]
+	if tool, _ := p.Tool(next.name); tool.Custom {
+		next.args = next.text
+	}
 	part, arrived := p.Reach(next.name, next.args)
 	if !arrived {
 		t.searches++
