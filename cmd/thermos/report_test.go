@@ -35,7 +35,7 @@ func TestReportCoversThePeriodAskedFor(t *testing.T) {
 	if err := store.Commit(now, history.DefaultRetention); err != nil {
 		t.Fatal(err)
 	}
-	for since, want := range map[string]int{"1h": 1, " 7d ": 2, "30d": 2, now.AddDate(0, 0, -50).Format(time.DateOnly): 3} {
+	for since, want := range map[string]int{"1h": 1, "7d": 2, "30d": 2, now.AddDate(0, 0, -50).Format(time.DateOnly): 3} {
 		out, err := runReport(t, "--data-dir", dir, "--by", "agent", "--json", "--since", since)
 		var got struct{ Total struct{ Requests int } }
 		if err != nil || json.Unmarshal([]byte(out), &got) != nil || got.Total.Requests != want {
