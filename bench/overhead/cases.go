@@ -44,8 +44,8 @@ type Case struct {
 	Images bool `json:"images,omitempty"`
 	// Logs makes every result a command's output that is long enough to be cut.
 	Logs bool `json:"logs,omitempty"`
-	// Events is how many text events a reply has beyond those of a short one. If Paced, each is sent once the one
-	// before has arrived, so that the proxy reads them singly, as it does from a model.
+	// Events is how many text events a reply has beyond those of a short one, in a First case. If Paced, each is
+	// sent once the one before has arrived, so that the proxy reads them singly, as it does from a model.
 	Events int  `json:"events,omitempty"`
 	Paced  bool `json:"paced,omitempty"`
 	// Clients is how many requests are under way at once.
@@ -97,8 +97,6 @@ func Cases() []Case {
 		c.Catalogue, c.Tenfold = 1490, "warm/messages/400KB/149-tools"
 	}, messages)
 	add(Warm, Case{Size: mb, Turns: 1080, Requests: 108}, "/1080-turns", func(c *Case) { c.Tenfold = "warm/messages/400KB" }, messages)
-	add(Warm, tiny, "/5000-events", func(c *Case) { c.Events, c.Requests = 5000, 6 }, messages, chat, responses)
-	add(Warm, tiny, "/5000-paced", func(c *Case) { c.Events, c.Paced, c.Requests = 5000, true, 2 }, messages)
 	add(Warm, tiny, "/8-clients", func(c *Case) { c.Clients, c.Requests = 8, 640 }, messages)
 	add(Warm, usual, "/8-clients", func(c *Case) { c.Clients, c.Requests = 8, 288 }, messages)
 
@@ -109,6 +107,8 @@ func Cases() []Case {
 	add(First, huge, "", func(c *Case) { fewer(c); c.Turns, c.Tenfold = 108, "first/messages/4MB" }, messages)
 	add(First, large, "/images", func(c *Case) { fewer(c); c.Images, c.Turns = true, 18 }, messages)
 	add(First, Case{Size: 200 * kb, Requests: 20}, "/149-tools", func(c *Case) { c.Catalogue = 149 }, messages)
+	add(First, tiny, "/5000-events", func(c *Case) { c.Events, c.Requests = 5000, 6 }, messages, chat, responses)
+	add(First, tiny, "/5000-paced", func(c *Case) { c.Events, c.Paced, c.Requests = 5000, true, 2 }, messages)
 
 	add(Open, usual, "/1000-streams", func(c *Case) { c.Requests = 1000 }, messages)
 	add(Restart, usual, "/clock", func(c *Case) { c.Clock, c.Requests = true, 3 }, messages)

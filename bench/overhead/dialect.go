@@ -25,10 +25,11 @@ type dialect struct {
 	path, provider, header string
 	// opening ends inside the list of messages. Its verbs are for the marker of a tidy client and the tools.
 	opening, tidy, tool string
-	// user opens a conversation. result, pasted and image each follow a reply with its call's result.
+	// user opens a conversation. result, pasted and image each follow a reply with its call's result. Only Messages
+	// has the last two.
 	user, result, pasted, image string
 	marker                      string
-	// replied is a reply as the client sends it back. Its verbs are the text, the tool and the arguments.
+	// replied is a reply as the client sends it back.
 	replied func(r reply) string
 	// events returns a reply's stream, and the index of the first of its text events.
 	events func(r reply) ([]string, int)

@@ -42,6 +42,8 @@ type Row struct {
 	Rate     float64       `json:"requests_per_second,omitempty"`
 	// Memory is the peak of resident bytes, or for an idle proxy their present number.
 	Memory int64 `json:"memory_bytes,omitempty"`
+	// Anonymous is the part of an idle proxy's memory that is not mapped from files.
+	Anonymous int64 `json:"anonymous_bytes,omitempty"`
 	// Ready is the median time from starting the process until it accepts a connection.
 	Ready time.Duration `json:"ready_ns,omitempty"`
 }
@@ -105,6 +107,9 @@ func (r *Report) remarks(c Case, row Row) string {
 	}
 	if row.Ready > 0 {
 		remarks = append(remarks, "ready in "+milliseconds(row.Ready)+" ms")
+	}
+	if row.Anonymous > 0 {
+		remarks = append(remarks, megabytes(row.Anonymous)+" MB not mapped from files")
 	}
 	if tenth := r.row(c.Tenfold, row.Target); tenth.CPU > 0 && row.CPU > 0 {
 		remarks = append(remarks, fmt.Sprintf("CPU ×%s, memory ×%s of %s", ratio(row.CPU, tenth.CPU), ratio(row.Memory, tenth.Memory), c.Tenfold))

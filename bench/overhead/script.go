@@ -12,6 +12,8 @@ import (
 
 const (
 	idLength = 24
+	// shortReply is the number of text events in a reply.
+	shortReply = 5
 	// smallResult is the size of the result that a measured turn adds.
 	smallResult = 120
 	// longestRead is what an agent's tool for reading files returns at most. A user pastes what is longer.
@@ -51,11 +53,12 @@ func newScript(c Case) *script {
 	}
 	s.before, s.after, _ = strings.Cut(fmt.Sprintf(s.opening, tidy, s.define(all)), systemSlot)
 
-	r := reply{words: words(5 + c.Events), tool: "Read", args: `{"file_path":"internal/queue/worker.go"}`, tools: s.define(own)}
+	r := reply{words: words(shortReply), tool: "Read", args: `{"file_path":"internal/queue/worker.go"}`, tools: s.define(own)}
 	if c.Logs {
 		r.tool, r.args = "Bash", `{"command":"go test -v ./internal/..."}`
 	}
 	s.replied = s.dialect.replied(r)
+	r.words = words(shortReply + c.Events)
 	s.events, s.firstText = s.dialect.events(r)
 	s.endText = s.firstText + len(r.words)
 	s.divide()

@@ -36,7 +36,9 @@ type Peer struct {
 type usage struct {
 	cpu            time.Duration
 	resident, peak int64
-	descriptors    int
+	// anonymous is the resident memory that is not mapped from files, such as the program's own.
+	anonymous   int64
+	descriptors int
 }
 
 // target is a proxy, or the upstream itself.

@@ -18,9 +18,9 @@ type entrant struct {
 
 	took, ready []time.Duration
 	// requests and bytes were measured, in busy time.
-	requests, bytes int
-	busy, cpu       time.Duration
-	memory          int64
+	requests, bytes   int
+	busy, cpu         time.Duration
+	memory, anonymous int64
 	// err ends the entrant's part in the case.
 	err error
 }
@@ -62,7 +62,8 @@ func (t trial) run(ctx context.Context, c Case, n int) {
 		}
 		time.Sleep(time.Second)
 		for _, e := range t {
-			e.memory = e.usage().resident
+			u := e.usage()
+			e.memory, e.anonymous = u.resident, u.anonymous
 		}
 	}
 }
@@ -151,7 +152,7 @@ func (t trial) result(c Case) Result {
 	result := Result{Case: c}
 	var direct []time.Duration
 	for _, e := range t {
-		row := Row{Target: e.Name, Requests: e.requests, Memory: e.memory, Ready: percentile(e.ready, 50)}
+		row := Row{Target: e.Name, Requests: e.requests, Memory: e.memory, Anonymous: e.anonymous, Ready: percentile(e.ready, 50)}
 		if e.Name == Direct {
 			direct = e.took
 		}

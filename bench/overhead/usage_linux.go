@@ -57,6 +57,7 @@ func (f family) usage() usage {
 		}
 		if status, err := p.NewStatus(); err == nil {
 			u.resident, u.peak = u.resident+int64(status.VmRSS), u.peak+int64(status.VmHWM)
+			u.anonymous += int64(status.RssAnon)
 		}
 		if n, err := p.FileDescriptorsLen(); err == nil {
 			u.descriptors += n
