@@ -407,6 +407,27 @@ func TestWarm_WithTheFlagOffTheSavingIsEstimated(t *testing.T) {
 	}
 }
 
+func TestWarm_TheReportedSavingIsNetOfRenewals(t *testing.T) {
+	play := func(limit time.Duration) *warmRig {
+		w := newWarmRig(t, boundClaude, keepWarm(limit))
+		// The first pauses are bridged by renewals, and the last by the long lifetime.
+		w.teach(1, 3, 8*time.Minute)
+		w.teach(3, 6, 50*time.Minute)
+		return w
+	}
+	w, direct := play(time.Hour), play(0).provider.Bill().Cost()
+	recorder, err := metrics.New(metrics.Options{Now: w.provider.Now})
+	must(t, err)
+	for _, x := range w.accounts(0) {
+		recorder.Observe(x)
+	}
+	must(t, recorder.Close())
+	got, bill := recorder.Totals(), w.provider.Bill()
+	if got.Renewals == 0 || bill.WriteLong == 0 || math.Abs(got.Cost-bill.Cost()) > 1e-9 || math.Abs(got.Direct/direct-1) > 0.05 {
+		t.Errorf("the bill is %+v, and direct $%f; the report has %+v", bill, direct, got)
+	}
+}
+
 func TestWarm_TheKeyNeverReachesTheDisk(t *testing.T) {
 	dir := t.TempDir()
 	records, err := store.Open(context.Background(), store.Options{Dir: dir})
