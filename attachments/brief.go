@@ -6,6 +6,7 @@
 package attachments
 
 import (
+	"cmp"
 	"encoding/binary"
 	"regexp"
 	"slices"
@@ -43,6 +44,9 @@ type blockReading struct {
 	found    facts.Found
 	rules    []conv.Line
 	rulesSum conv.Hash
+	// sharedSum is that of the rules before the project's, if hasProject.
+	sharedSum  conv.Hash
+	hasProject bool
 }
 
 func (st *Stage) readBlock(b *conv.Block) *blockReading {
@@ -54,8 +58,11 @@ func (st *Stage) readBlock(b *conv.Block) *blockReading {
 		return r
 	}
 	r := &blockReading{found: st.finder.InSystem(b.Text())}
-	rules, _ := r.found.Rules(nil)
+	rules, project := r.found.Rules(nil)
 	r.rulesSum = conv.SumText(rules)
+	if r.hasProject = project >= 0; r.hasProject {
+		r.sharedSum = conv.SumText(rules[:project])
+	}
 	r.rules = make([]conv.Line, 0, strings.Count(rules, "\n")+1)
 	for line := range strings.Lines(rules) {
 		if line = strings.TrimRight(line, " \t\r\n"); line != "" {
@@ -98,6 +105,9 @@ func (st *Stage) Brief(v *conv.View) *conv.Brief {
 			} else {
 				brief.Rules = append(brief.Rules, r.rules...)
 			}
+			if r.hasProject && brief.SharedSum.IsZero() {
+				brief.SharedSum = brief.RulesSum.Then(r.sharedSum)
+			}
 			if len(r.rules) > 0 {
 				brief.RulesSum = brief.RulesSum.Then(r.rulesSum)
 			}
@@ -110,6 +120,7 @@ func (st *Stage) Brief(v *conv.View) *conv.Brief {
 			}
 		}
 	}
+	brief.SharedSum = cmp.Or(brief.SharedSum, brief.RulesSum)
 	st.briefTools(brief, v.Tools)
 	steady := slices.Concat(brief.RulesSum[:], brief.ToolSet[:])
 	for _, f := range brief.Facts {
@@ -119,6 +130,15 @@ func (st *Stage) Brief(v *conv.View) *conv.Brief {
 	}
 	brief.Steady = conv.Sum(steady)
 	return brief
+}
+
+// Literal returns the Brief of a head that could not be taken apart: all of it counts as rules.
+func Literal(v *conv.View) *conv.Brief {
+	exact := conv.ExactOf(v.Tools, v.System)
+	return &conv.Brief{
+		Rules: []conv.Line{{Sum: exact.System.Short()}}, RulesSum: exact.System,
+		Tools: v.Tools, ToolSet: conv.ToolSet(v.Tools), Steady: exact.Sum(),
+	}
 }
 
 func (st *Stage) briefTools(brief *conv.Brief, tools []*conv.Tool) {

@@ -24,7 +24,12 @@ func (st *Stage) Extend(s *conv.Situation) conv.Outcome {
 		return conv.Outcome{Edits: st.opening(s, first, changes)}
 	}
 	tail, ok := s.Tail()
-	if !ok {
+	switch {
+	case !ok && len(added) > 0:
+		return conv.Outcome{Epoch: "rules"}
+	case !ok && conv.CountBlocks(s.History) == 0:
+		return conv.Outcome{Epoch: "facts"}
+	case !ok:
 		// The model is in the middle of a turn, and hears of this at the next.
 		return conv.Outcome{}
 	}
@@ -36,7 +41,7 @@ func (st *Stage) Extend(s *conv.Situation) conv.Outcome {
 		m := s.History[tail.Message]
 		b := m.Blocks[tail.Block]
 		if e.Kind, e.Joined = conv.Inline, !wire.Beside(s.Dialect, s.Abilities, m, b); e.Joined && b.Kind == conv.Other {
-			return conv.Outcome{}
+			return conv.Outcome{Epoch: "facts"}
 		}
 	}
 	return conv.Outcome{Edits: []conv.Placed{s.Place(e, tail)}}

@@ -65,7 +65,7 @@ func (st *Stage) splits(s *conv.Situation) bool {
 	}
 	for _, m := range s.Head.System {
 		for _, b := range m.Blocks {
-			if _, project := st.readBlock(b).found.Rules(nil); b.Kind == conv.Text && project >= 0 {
+			if st.readBlock(b).hasProject {
 				return !m.Instructions
 			}
 		}

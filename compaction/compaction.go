@@ -87,7 +87,7 @@ func isSmall(s *conv.Situation) bool {
 
 // Extend cuts the oversized results that no model has been sent yet.
 func Extend(s *conv.Situation, limits Limits) conv.Outcome {
-	if !mayCut(s) || len(s.Chosen) > 0 {
+	if !mayCut(s) || len(s.Chosen) > 0 || s.NoCalls {
 		return conv.Outcome{}
 	}
 	cuts, saved := freshCuts(s, limits)

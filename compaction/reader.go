@@ -14,7 +14,7 @@ import (
 // says how to call it, so in a small prompt it is little more than a name.
 func reader(name string, terse bool) *conv.Tool {
 	if terse {
-		return conv.NewTool(name, "", `{"type":"object","properties":{"id":{"type":"string"},"offset":{"type":"integer"}}}`)
+		return conv.NewTool(name, "", `{"type":"object","properties":{"id":{"type":"string"},"pattern":{"type":"string"},"offset":{"type":"integer"}}}`)
 	}
 	return conv.NewTool(name, "Read what was cut from a tool result: from a byte offset, or lines matching an RE2 pattern.",
 		`{"type":"object","properties":{"id":{"type":"string"},"pattern":{"type":"string"},"offset":{"type":"integer"},"limit":{"type":"integer"}},"required":["id"]}`)
@@ -22,7 +22,7 @@ func reader(name string, terse bool) *conv.Tool {
 
 // Read answers a call of the read-back tool.
 func Read(s *conv.Situation, call conv.ToolCall) conv.Answer {
-	answer := conv.Answer{CallID: call.ID, Tool: call.Name}
+	answer := conv.Answer{CallID: call.ID}
 	// Models quote numbers now and then, which gjson reads all the same.
 	argument := func(name string) gjson.Result { return gjson.GetBytes(call.Arguments, name) }
 	id := argument("id").String()

@@ -1,6 +1,7 @@
 package deferload
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/thermos-proxy/thermos/internal/conv"
@@ -18,11 +19,7 @@ type Desk struct {
 
 // Desk returns the desk for the reply to a request.
 func (st *Stage) Desk(s *conv.Situation) *Desk {
-	known := s.ToolChanges()
-	if known == nil {
-		known = map[string]conv.Known{}
-	}
-	return &Desk{Situation: s, stage: st, known: known}
+	return &Desk{Situation: s, stage: st, known: s.ToolChanges()}
 }
 
 func (d *Desk) catalogue() *catalogue {
@@ -44,14 +41,30 @@ func (d *Desk) isOwn(name string) bool { return d.Head.Own.Has(name) && d.Declar
 
 // isWithdrawn reports whether thermos told the model of a tool that the client does not have.
 func (d *Desk) isWithdrawn(name string) bool {
-	if d.present(name) != nil || d.isOwn(name) {
+	if d.present(name) != nil || d.isOwn(name) || !d.MayHide() || clientNames(d.View)[name] {
 		return false
 	}
-	if knowledge(d.Head, d.known, name).Standing != 0 {
+	if knowledge(d.Head, d.known, name).Standing != 0 || slices.Contains(d.Head.Retired, name) {
 		return true
 	}
-	// The catalogue may once have listed it. But a client's other means of declaring tools may hold it too.
-	return d.Declares(d.Head.Own.Search) && !d.DefersItself() && !slices.ContainsFunc(d.Tools, func(t *conv.Tool) bool { return !t.Function })
+	// The catalogue may once have listed it. But some of a client's tools have names that no request gives.
+	return d.Declares(d.Head.Own.Search) && !slices.ContainsFunc(d.Tools, func(t *conv.Tool) bool { return t.Family || t.Searches })
+}
+
+// Watches reports whether any call of the reply may have to be held.
+func Watches(s *conv.Situation) bool { return s.Edited() || len(s.Head.Retired) > 0 }
+
+// Retire notes, in a head that is being opened, the tools that the conversation had under the one before and has no more.
+func Retire(s *conv.Situation, before *conv.Head) {
+	if before == nil || s.Head.Alone || len(s.Head.Tools) == 0 {
+		return
+	}
+	present := clientNames(s.View)
+	s.Head.Retired = slices.DeleteFunc(slices.AppendSeq(slices.Clone(before.Retired), maps.Keys(before.Resident)), func(name string) bool {
+		_, resident := s.Head.Resident[name]
+		return resident || present[name]
+	})
+	slices.Sort(s.Head.Retired)
 }
 
 // Holds reports whether a call to the named tool must be judged before the client sees it.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/thermos-proxy/thermos/internal/conv"
 	"github.com/thermos-proxy/thermos/internal/tokens"
+	"github.com/thermos-proxy/thermos/internal/wire"
 )
 
 // difference is how the client's present tools differ from those that the model knows.
@@ -93,9 +94,11 @@ func (st *Stage) Extend(s *conv.Situation) conv.Outcome {
 	for _, t := range slices.Concat(d.unknown, d.changed) {
 		known := knowledge(s.Head, changes, t.Name)
 		switch {
-		case searches && t.Function && known.Standing == 0:
+		case searches && t.Function && known.Standing == 0 && !slices.Contains(s.Chosen, t.Name):
 			// The catalogue lists it.
 		case searches && t.Function && !s.Head.Native && known.Standing != conv.Removed:
+			revised = append(revised, conv.Item{Name: t.Name, Text: definitionText(t) + " (call it through " + s.Head.Own.Call + ")"})
+		case known.Standing == conv.Resident && !(a.ReviseTools && s.FreeToolChanges) && st.onlyReworded(s.Head, t):
 			revised = append(revised, conv.Item{Name: t.Name, Text: definitionText(t)})
 		case a.ReviseTools && t.Function, a.AddTools && t.Function && known.Standing == 0:
 			add(t)
@@ -114,9 +117,12 @@ func (st *Stage) Extend(s *conv.Situation) conv.Outcome {
 	}
 	if len(revised) > 0 {
 		slices.SortFunc(revised, func(a, b conv.Item) int { return cmp.Compare(a.Name, b.Name) })
-		out.Notes = append(out.Notes, list("revised", "changed tool definitions", "These replace earlier ones. Call them through "+s.Head.Own.Call+".", revised))
+		out.Notes = append(out.Notes, list("revised", "changed tool definitions", "These replace earlier ones.", revised))
 	}
 	if searches {
+		for _, added := range change.Added {
+			changes[added.Name] = conv.Known{Standing: conv.Added, Sum: added.Sum}
+		}
 		out.Notes = append(out.Notes, st.listings(s, changes)...)
 	}
 	if tail, ok := s.Tail(); ok && len(change.Added)+len(change.Removed) > 0 {
@@ -139,18 +145,20 @@ func conflicts(s *conv.Situation, d difference, changes map[string]conv.Known) b
 		return true
 	}
 	for _, name := range s.Chosen {
-		stale := func(t *conv.Tool) bool { return t.Name == name }
-		if _, resident := h.Resident[name]; !resident && slices.ContainsFunc(s.Tools, stale) || slices.ContainsFunc(d.changed, stale) {
+		named := func(t *conv.Tool) bool { return t.Name == name }
+		standing := knowledge(h, changes, name).Standing
+		choosable := standing == conv.Resident || standing == conv.Loaded || s.Abilities.AddTools && wire.ChoosesAddedTools(s.Dialect)
+		if !choosable && slices.ContainsFunc(s.Tools, named) || slices.ContainsFunc(d.changed, named) {
 			return true
 		}
 	}
-	// The client's own references and removals may name any of its tools, so all of them have to be declared.
-	return len(d.unknown) > 0 && s.Declares(h.Own.Search) && defersInHistory(s)
-}
-
-func defersInHistory(s *conv.Situation) bool {
-	fresh := conv.View{Prompt: conv.Prompt{History: s.History[min(s.Fresh, len(s.History)):]}}
-	return fresh.DefersItself()
+	// The client's own references and removals must find the tools that they name.
+	var namesUnknown func(b *conv.Block) bool
+	namesUnknown = func(b *conv.Block) bool {
+		names := b.Kind == conv.Reference || b.Kind == conv.Addition || b.Kind == conv.Removal
+		return names && slices.ContainsFunc(d.unknown, func(t *conv.Tool) bool { return t.Name == b.Name }) || slices.ContainsFunc(b.Parts, namesUnknown)
+	}
+	return conv.Holds(s.History[min(s.Fresh, len(s.History)):], namesUnknown)
 }
 
 // wantsSearch reports whether a conversation that began without the search tool should be given it now.

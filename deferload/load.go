@@ -1,6 +1,7 @@
 package deferload
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -27,14 +28,13 @@ func (d *Desk) load(call conv.ToolCall) conv.Answer {
 	}
 	var tools []*conv.Tool
 	var remarks []string
-	hasSkill := false
 	if names, ok := strings.CutPrefix(query, "select:"); ok || d.catalogue().tool(query) != nil {
-		tools, remarks, hasSkill = d.selected(names)
+		tools, remarks = d.selected(names)
 	} else {
 		tools, remarks = d.found(query), d.stage.matchingSkills(query)
 	}
 
-	answer := conv.Answer{CallID: call.ID, Tool: call.Name}
+	answer := conv.Answer{CallID: call.ID, Remarks: len(remarks) > 0}
 	var lines []string
 	switch {
 	case len(tools) == 0 && len(remarks) == 0:
@@ -46,9 +46,6 @@ func (d *Desk) load(call conv.ToolCall) conv.Answer {
 			lines = append(lines, definitionText(t))
 			answer.Loads = append(answer.Loads, conv.Definition{Name: t.Name, Sum: t.Sum})
 		}
-	case hasSkill:
-		// A provider takes nothing beside references in one result.
-		lines = append(lines, "No tool was loaded: select tools in a search of their own.")
 	default:
 		answer.Loads, lines = d.references(tools)
 	}
@@ -68,7 +65,7 @@ func (d *Desk) references(tools []*conv.Tool) (loads []conv.Definition, lines []
 }
 
 // selected returns the tools of a list of names, and the skills and other remarks as text.
-func (d *Desk) selected(list string) (tools []*conv.Tool, remarks []string, hasSkill bool) {
+func (d *Desk) selected(list string) (tools []*conv.Tool, remarks []string) {
 	names := strings.FieldsFunc(list, func(r rune) bool { return r == ',' || r == '\n' })
 	var missing []string
 	for _, name := range names[:min(len(names), selectLimit)] {
@@ -83,7 +80,7 @@ func (d *Desk) selected(list string) (tools []*conv.Tool, remarks []string, hasS
 		} else if d.present(name) != nil {
 			remarks = append(remarks, name+" is already available: call it directly.")
 		} else if text, ok := d.stage.readSkill(name); ok {
-			remarks, hasSkill = append(remarks, text), true
+			remarks = append(remarks, text)
 		} else if name != "" {
 			missing = append(missing, name)
 		}
@@ -91,7 +88,10 @@ func (d *Desk) selected(list string) (tools []*conv.Tool, remarks []string, hasS
 	if len(missing) > 0 {
 		remarks = append(remarks, "Not found: "+strings.Join(missing, ", ")+". "+d.whatExists())
 	}
-	return tools, remarks, hasSkill
+	if len(names) > selectLimit {
+		remarks = append(remarks, fmt.Sprintf("One search loads the first %d names at most. Search again for the rest.", selectLimit))
+	}
+	return tools, remarks
 }
 
 // found returns the tools that match a query best.
@@ -131,5 +131,5 @@ func (d *Desk) whatExists() string {
 }
 
 func failure(call conv.ToolCall, reason string) conv.Answer {
-	return conv.Answer{CallID: call.ID, Tool: call.Name, Failed: true, Text: reason}
+	return conv.Answer{CallID: call.ID, Failed: true, Text: reason}
 }

@@ -34,7 +34,7 @@ func (st *Stage) Open(s *conv.Situation) {
 		deferred = st.choose(s)
 	}
 	// Skills are worth a tool even to a request that had none, where that is valid.
-	offersSkills := st.skills != nil && !s.Forced && (len(s.Tools) > 0 || !s.Abilities.RefusesTools)
+	offersSkills := st.skills != nil && !s.Forced && (len(s.Tools) > 0 || !s.Abilities.RefusesTools && !s.Structured)
 	if len(deferred) == 0 && !offersSkills {
 		return
 	}

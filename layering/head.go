@@ -41,16 +41,13 @@ func MoveInstructions(s *conv.Situation) {
 func Open(s *conv.Situation, warm func(set conv.Hash) []*conv.Tool) {
 	h := s.Head
 	if len(h.Tools) > 1 {
-		if form := warm(conv.ToolSet(h.Tools)); len(form) == len(h.Tools) {
+		h.Form = conv.ToolSet(h.Tools)
+		if form := warm(h.Form); len(form) == len(h.Tools) {
 			h.Tools = form
 		}
 	}
 	if s.Abilities.CacheKey {
 		// Conversations that share a head should reach the machine that holds it.
-		key := conv.ToolSet(h.Tools)
-		if at, ok := conv.NthBlock(h.System, min(h.Shared, 1)); ok {
-			key = key.Then(h.System[at.Message].Blocks[at.Block].Sum)
-		}
-		h.CacheKey = "thermos-" + key.String()[:16]
+		h.CacheKey = "thermos-" + h.Form.Then(s.Brief.SharedSum).String()[:16]
 	}
 }

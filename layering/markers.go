@@ -69,7 +69,7 @@ func wantsMarkers(s *conv.Situation, p *conv.Prompt) bool {
 	case s.Abilities.Markers == conv.NoMarkers, s.Head.Alone, s.HeldHistory:
 		return false
 	case slices.ContainsFunc(p.System, marked) || slices.ContainsFunc(p.History, marked):
-		// There is no telling where a gateway puts such a marker.
+		// There is no telling how many slots these take, or with what lifetime.
 		return false
 	case s.Abilities.Markers == conv.Breakpoint:
 		// A mark turns a string into a list, which bound reasoning may not survive. And a client that asks for no caching gets none.

@@ -174,7 +174,10 @@ func TestAChangedSourceTakesItsCutAndReadBacksAlong(t *testing.T) {
 		h.a.History[2].Blocks[0].Text, h.last = "[cleared]", nil
 		h.turn()
 		h.lacks(h.last.Prompt.Text(), "the worker took", "[thermos cut")
-		h.holds(h.last.Prompt.Text(), "[cleared]", "has since been changed")
+		// A reply with no id is known by the history before it, and so is lost with its rounds.
+		if h.holds(h.last.Prompt.Text(), "[cleared]"); h.dialect != agent.Chat {
+			h.holds(h.last.Prompt.Text(), "has since been changed")
+		}
 	})
 }
 
@@ -211,4 +214,38 @@ func TestCutsAndReadBacksOutlastAnEpoch(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestNothingIsCutFromAModelThatMayCallNoTool(t *testing.T) {
+	eachHiding(t, mainSetups, func(h *hiding) {
+		h.turn(saying(buildCall()))
+		proceed(h.a, longLog(400))
+		h.a.Extra = map[string]any{"tool_choice": "none"}
+		if h.dialect == agent.Messages {
+			h.a.Extra["tool_choice"] = map[string]string{"type": "none"}
+		}
+		h.resend()
+		h.lacks(h.newestResult().Text, "[thermos cut")
+	})
+}
+
+func TestACutLeavesEachCaptionBeforeItsPicture(t *testing.T) {
+	eachHiding(t, []setup{boundClaude, boundGPT}, func(h *hiding) {
+		picture, text := h.resultParts()
+		h.turn(saying(buildCall()))
+		h.answerRaw("[" + strings.Join([]string{fmt.Sprintf(text, "Page one:"), picture, fmt.Sprintf(text, "Page two:"), picture, fmt.Sprintf(text, longLog(400))}, ",") + "]")
+		h.resend()
+		if body := string(h.last.Body); strings.Index(body, "Page one:") > strings.Index(body, picture) {
+			h.Fatalf("the captions now follow both pictures")
+		}
+	})
+}
+
+func TestTheReaderTakesThePatternThatACutAsksFor(t *testing.T) {
+	eachHiding(t, []setup{{agent.Chat, sim.Local, "qwen3.5"}}, func(h *hiding) {
+		h.a.Tools, h.a.System = coreTools(), prose("rule", 20)
+		h.holds(h.yields(buildCall(), longLog(400)).Text, `"pattern"`)
+		reader, _ := h.last.Prompt.Tool("tool_result_read")
+		h.holds(reader.Schema, `"pattern"`)
+	})
 }

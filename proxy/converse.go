@@ -5,11 +5,9 @@ import (
 	"errors"
 	"io"
 	"net/http"
-	"slices"
 	"strings"
 	"time"
 
-	"github.com/thermos-proxy/thermos/internal/ledger"
 	"github.com/thermos-proxy/thermos/internal/wire/reply"
 	"github.com/thermos-proxy/thermos/proxy/front"
 	"github.com/thermos-proxy/thermos/proxy/upstream"
@@ -80,13 +78,8 @@ func (x *exchange) mayDropBlock() bool {
 	if t == nil || t.dry || x.changes.DropBlock || !x.request.CanDropBlock() {
 		return false
 	}
-	if t.situation.Edited() || t.thread.Turns[0].Growth.Messages > 1 && t.situation.Head.Adopted {
-		return true
-	}
-	return slices.ContainsFunc(t.thread.Turns, func(past *ledger.Turn) bool {
-		head, err := t.thread.Head(x.ctx, past)
-		return len(past.Edits) > 0 || err == nil && head.Rewritten
-	})
+	unknown := t.thread.Turns[0].Growth.Messages > 1 && t.situation.Head.Adopted
+	return unknown || t.everEdited(x.ctx)
 }
 
 // retryWithDropBlock sends the request once more if it was refused for its reasoning, and returns the reply to relay.

@@ -286,3 +286,63 @@ func TestNamespacesAndCustomToolsReachTheClientAsTheyAre(t *testing.T) {
 		h.turn()
 	})
 }
+
+func TestAToolWithdrawnByAnEpochIsNeverHandedToTheClient(t *testing.T) {
+	eachHiding(t, []setup{olderClaude, openAIChat, genericChat, genericResponses}, func(h *hiding) {
+		h.a.Tools = coreTools()
+		h.uses("grep")
+		h.withdraw("grep")
+		h.last = nil
+		h.turn(saying(sim.Call("grep", "{}")))
+	})
+}
+
+func TestAListedToolWithdrawnBesideAProvidersToolIsNeverHandedToTheClient(t *testing.T) {
+	eachHiding(t, []setup{boundClaude, boundGPT}, func(h *hiding) {
+		extra := map[agent.Dialect]string{agent.Messages: `{"type":"bash_20250124","name":"sh"}`, agent.Responses: `{"type":"custom","name":"sh"}`}[h.dialect]
+		h.declareRaw(extra)
+		h.turn()
+		h.withdraw("wiki_")
+		h.declareRaw(extra)
+		h.turn(saying(sim.Thinking("Once more."), sim.Call("wiki_action2", targetArgs)))
+	})
+}
+
+func TestChoosingALoadedToolKeepsThePrefixAndItsReasoning(t *testing.T) {
+	for name, choice := range map[string]string{
+		"forced":  `{"type":"function","name":"wiki_action1"}`,
+		"allowed": `{"type":"allowed_tools","mode":"auto","tools":[{"type":"function","name":"bash"},{"type":"function","name":"wiki_action1"}]}`,
+	} {
+		t.Run(name, func(t *testing.T) {
+			eachHiding(t, []setup{boundGPT}, func(h *hiding) {
+				h.uses("wiki_action1")
+				h.a.Extra = map[string]any{"tool_choice": json.RawMessage(choice)}
+				proceed(h.a, "ok")
+				h.plays()
+				_, rounds := h.send(h.a)
+				if rounds[0].Dropped > 0 {
+					h.Fatalf("%d reasoning items were dropped, and %d of %d tokens read", rounds[0].Dropped, rounds[0].Read, rounds[0].Input())
+				}
+			})
+		})
+	}
+}
+
+func TestASearchSaysWhichNamesItDidNotFind(t *testing.T) {
+	eachHiding(t, mainSetups, func(h *hiding) {
+		h.turn(saying(searchCall("select:wiki_action1,nowhere")))
+		h.holds(h.last.Prompt.Text(), "Not found: nowhere")
+	})
+}
+
+func TestAClientsOwnAddedToolsLeaveTheCatalogueInPlace(t *testing.T) {
+	eachHiding(t, []setup{boundGPT}, func(h *hiding) {
+		h.uses("wiki_action1")
+		proceed(h.a, "ok")
+		added := `{"type":"additional_tools","role":"developer","tools":[{"type":"function","name":"late","parameters":{"type":"object"},"strict":false}]}`
+		h.a.History = append(h.a.History, agent.Message{Role: agent.Operator, Blocks: []agent.Block{{Kind: agent.Other, Raw: []byte(added)}}})
+		h.resend()
+		h.declares(true, "late")
+		h.turn()
+	})
+}

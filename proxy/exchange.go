@@ -56,12 +56,8 @@ func (p *Proxy) newExchange(ctx context.Context, r *front.Request, route upstrea
 // errNeedsLedger is answered with a status that clients retry.
 var errNeedsLedger = errors.New("the ledger is unreachable, and this conversation's reasoning is bound to what it holds; try again")
 
-// prepare reads the request and decides what to send. It fails only if nothing valid can be.
-func (x *exchange) prepare(body []byte) error {
-	request, err := x.parser.Parse(x.route.Dialect, body)
-	if err != nil {
-		return nil //nolint:nilerr // It goes unchanged.
-	}
+// prepare decides what to send. It fails only if nothing valid can be.
+func (x *exchange) prepare(request *wire.Request) (err error) {
 	x.request, x.account.Client = request, &request.View
 	x.account.Model = cmp.Or(x.route.Deployment, request.Model)
 	a := arrival{
@@ -74,7 +70,7 @@ func (x *exchange) prepare(body []byte) error {
 
 	if x.turn, err = x.plan(x.live, a); err != nil {
 		x.ledgerFault(err)
-		if x.turn == nil && a.abilities.BindsReasoning && conv.Holds(request.History, (*conv.Block).Signed) {
+		if x.turn == nil && !errors.As(err, &unneededError{}) && a.abilities.BindsReasoning && conv.Holds(request.History, (*conv.Block).Signed) {
 			return errNeedsLedger
 		}
 	}
@@ -99,11 +95,17 @@ func (x *exchange) plan(p *planner, a arrival) (*turn, error) {
 	case a.dry:
 		return t.replayOnly(x.ctx, x.route.Endpoint == upstream.Compact)
 	}
-	if err = t.settle(x.ctx); err != nil && !errors.As(err, &unrecordedError{}) {
-		return nil, err
+	switch err = t.settle(x.ctx); {
+	case err == nil || errors.As(err, &unrecordedError{}):
+		return t, err
+	case !t.everEdited(x.ctx):
+		return nil, unneededError{err}
 	}
-	return t, err
+	return nil, err
 }
+
+// unneededError is a failure of a ledger that is known to hold no edit to this conversation.
+type unneededError struct{ error }
 
 // observe works out what rewriting would have sent.
 func (x *exchange) observe(a arrival) {

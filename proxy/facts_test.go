@@ -222,3 +222,21 @@ func TestProjectRulesStayInTheSystemPromptBehindTheSharedOnes(t *testing.T) {
 		}
 	})
 }
+
+func TestAClientThatAlwaysPrefillsStillGetsCurrentRulesAndFacts(t *testing.T) {
+	each(t, []setup{{agent.Messages, sim.Anthropic, "claude-sonnet-4-5"}, openAIChat}, func(t *testing.T, s setup) {
+		r := newRig(t, s)
+		r.provider.SetModel(func(*sim.Prompt) sim.Reply { return sim.Say(sim.Call("bash", "")) })
+		a := r.agent(agent.FactsInHead)
+		a.Thinking = false
+		for range 3 {
+			proceed(a, "ok")
+			asking := a.Clone()
+			asking.History = append(asking.History, agent.Message{Role: agent.Assistant, Blocks: []agent.Block{{Kind: agent.Text, Text: "Next:"}}})
+			reply, rounds := r.send(asking)
+			mustMention(t, rounds[0].Prompt.Text(), true, asking.Mentions()...)
+			a.Keep(reply)
+			a.Facts.Date = a.Facts.Date.AddDate(0, 0, 1)
+		}
+	})
+}

@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"net/http"
 	"net/http/httptest"
+	"regexp"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -233,4 +234,73 @@ func TestABrokenStreamNeverEndsCleanlyAndIsNotSentTwice(t *testing.T) {
 			t.Errorf("the stream ended with %v", err)
 		}
 	})
+}
+
+func TestALedgerThatTakesNoWritesRefusesNothingThatItKnowsToBeUnedited(t *testing.T) {
+	var records tappedStore
+	r := newRig(t, boundClaude, records.install)
+	r.keepWorking()
+	records.noWrites.Store(true)
+	a := r.agent(agent.Tidy)
+	a.Shape = agent.ClaudeCode
+	for range 3 {
+		r.stepUntouched(a)
+	}
+}
+
+// A nil pattern makes the attachments stage panic on every system prompt.
+func breakAttachments(o *proxy.Options, _ *sim.Options) { o.Facts = []*regexp.Regexp{nil} }
+
+func TestAStageThatPanicsStillReplaysOldEdits(t *testing.T) {
+	each(t, mainSetups, func(t *testing.T, s setup) {
+		r := newRig(t, s)
+		r.keepWorking()
+		a := r.agent(agent.FactsInHead)
+		before := r.step(a)
+		breakAttachments(&r.options, nil)
+		r.restart()
+		mustExtend(t, r.stepAcrossEpoch(a), before)
+		if r.accounts(2)[1].StagePanic == "" {
+			t.Error("no stage panicked")
+		}
+	})
+}
+
+func TestAStageThatPanicsKeepsUsersSeparate(t *testing.T) {
+	r := newRig(t, genericChat, breakAttachments)
+	r.alwaysSay("Hello!")
+	ada, bob := r.agent(agent.FactsInHead), r.agent(agent.FactsInHead)
+	ada.System, bob.System = "The customer is Ada.", "The customer is Bob."
+	r.step(ada)
+	r.step(bob)
+	mustMention(t, r.step(ada).Prompt.Text(), false, "Bob")
+}
+
+func TestCountingRemembersDropBlock(t *testing.T) {
+	r, a := afterLosingTheLedger(t)
+	_, err := a.Send(context.Background())
+	must(t, err)
+	proceed(a, "ok")
+	r.postAccepted("/v1/messages/count_tokens", membersOf(a.Request(), "model,system,tools,messages,thinking"))
+}
+
+func TestAHeadOpenedDuringAPanicIsSoundAfterwards(t *testing.T) {
+	r := newRig(t, boundClaude, breakAttachments)
+	r.keepWorking()
+	a := r.agent(agent.Tidy)
+	r.step(a)
+	r.options.Facts = nil
+	r.restart()
+	mustMention(t, r.step(a).Prompt.Text(), false, "has gained these rules")
+}
+
+func TestAStageThatPanicsHidesNoChangeOfRules(t *testing.T) {
+	r := newRig(t, olderClaude)
+	r.keepWorking()
+	a := r.agent(agent.Tidy)
+	r.step(a)
+	breakAttachments(&r.options, nil)
+	r.restart()
+	a.System = prose("billing duty", 120)
+	mustMention(t, r.step(a).Prompt.System, true, "billing duty")
 }

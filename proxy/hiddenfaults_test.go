@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -269,4 +270,100 @@ func TestTheClientsEditsToASplicedReplyWin(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestReasoningBeforeAHiddenCallThatIsCutOffStaysValid(t *testing.T) {
+	eachHiding(t, []setup{boundClaude, boundGPT, genericResponses}, func(h *hiding) {
+		h.turn(func(*sim.Prompt) sim.Reply {
+			return sim.Reply{Parts: []sim.Part{sim.Thinking("Hm."), searchCall("select:wiki_action2")}, Stop: sim.StopMaxTokens}
+		})
+		h.turn()
+		h.turn()
+	})
+}
+
+func TestAMixedTurnKeepsItsThoughtSignatureUnderANewHead(t *testing.T) {
+	eachHiding(t, []setup{{agent.Chat, sim.Gemini, "gemini-3-pro"}}, func(h *hiding) {
+		h.turn(saying(searchCall("select:wiki_action1"), sim.Call("bash", "{}")))
+		h.changeRules()
+		h.a.Tools = coreTools()
+		h.turn()
+	})
+}
+
+func TestTheTextsOfTwoRoundsDoNotRunTogether(t *testing.T) {
+	eachHiding(t, []setup{openAIChat}, func(h *hiding) {
+		reply, _ := h.turn(saying(sim.Text("Let me look."), searchCall("wiki")), saying(sim.Text("# Result")))
+		h.lacks(reply.Text(), "look.# Result")
+	})
+}
+
+func TestAHiddenCallWithBrokenJSONLeavesTheConversationValid(t *testing.T) {
+	each(t, allSetups, func(t *testing.T, s setup) {
+		h := newHiding(t, s)
+		h.turn(saying(sim.Thinking("Hm."), sim.Call("tool_search", `{"query":"wiki`), sim.Call("bash", "{}")))
+		h.turn()
+		for _, call := range h.last.Prompt.Parts(sim.KindCall) {
+			if !json.Valid([]byte(call.Args)) {
+				t.Errorf("every later request carries the arguments %s", call.Args)
+			}
+		}
+	})
+}
+
+func TestAHiddenRoundCanContinueAPrefilledReply(t *testing.T) {
+	eachHiding(t, []setup{{agent.Messages, sim.Anthropic, "claude-sonnet-4-5"}, openAIChat, genericResponses}, func(h *hiding) {
+		h.a.Thinking = false
+		h.a.Say("Begin.")
+		h.a.Keep(agent.Reply{Message: agent.Message{Blocks: []agent.Block{{Kind: agent.Text, Text: "Plan:"}}}})
+		reply, _ := h.resend(saying(sim.Text(" search."), searchCall("select:wiki_action1")), func(p *sim.Prompt) sim.Reply {
+			step, _ := p.Reach("wiki_action1", targetArgs)
+			return sim.Say(step)
+		})
+		h.gets(reply, "wiki_action1")
+		h.a.History = h.a.History[:2]
+		h.a.History[1].Blocks = append(h.a.History[1].Blocks, reply.Blocks...)
+		if h.dialect == agent.Messages {
+			h.a.History[1].Blocks = slices.Concat([]agent.Block{{Kind: agent.Text, Text: "Plan: search."}}, reply.Calls())
+		}
+		h.last = nil
+		h.turn()
+		if n := strings.Count(h.last.Prompt.Text(), " search.\n"); n != 1 {
+			h.Fatalf("the text is there %d times", n)
+		}
+	})
+}
+
+func TestAMixedTurnBrokenAtAnyEventCanBeKeptAndContinued(t *testing.T) {
+	each(t, []setup{boundClaude, genericMessages, boundGPT}, func(t *testing.T, s setup) {
+		h := newHiding(t, s)
+		h.turn(saying(working().Parts...))
+		proceed(h.a, "ok")
+		start, before := h.a, h.last
+		for events := 1; ; events++ {
+			h.a, h.last = start.Clone(), before
+			h.provider.Inject(sim.Fault{CutAfter: events})
+			h.plays(saying(sim.Thinking("One."), searchCall("wiki"), sim.Thinking("Two."), sim.Call("bash", "{}")))
+			reply, err := h.a.Send(context.Background())
+			if err == nil {
+				return
+			}
+			if len(reply.Calls()) > 0 {
+				h.a.Keep(reply)
+				h.turn()
+			}
+		}
+	})
+}
+
+func TestAClientMayDropTheCallOfASplicedReply(t *testing.T) {
+	eachHiding(t, []setup{olderClaude, openAIChat, genericChat, genericResponses}, func(h *hiding) {
+		h.turn(narratedSearch(), narratedCall)
+		h.uses("bash")
+		// The client prunes an old call with its result, and keeps the text.
+		old := h.a.History[1].Blocks
+		h.a.History[1].Blocks, h.a.History[2].Blocks, h.last = old[:len(old)-1], []agent.Block{{Kind: agent.Text, Text: "(pruned)"}}, nil
+		h.turn()
+		h.turn()
+	})
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/thermos-proxy/thermos/bench/agent"
 	"github.com/thermos-proxy/thermos/bench/sim"
+	"github.com/thermos-proxy/thermos/proxy"
 )
 
 func cacheControlsIn(r sim.Record) int { return bytes.Count(r.Body, []byte(`"cache_control"`)) }
@@ -189,5 +190,35 @@ func TestTheTopLevelMarkerIsKeptAndNotDoubled(t *testing.T) {
 	got := r.step(a)
 	if gjson.GetBytes(got.Body, "cache_control.ttl").Str != "1h" || strings.Contains(gjson.GetBytes(got.Body, "messages.2").Raw, "cache_control") {
 		t.Errorf("the provider got\n%s", abridge(got.Body))
+	}
+}
+
+func TestANestedMarkerCountsTowardsTheFour(t *testing.T) {
+	const mark = `,"cache_control":{"type":"ephemeral"}`
+	r := newRig(t, boundClaude)
+	got := r.postBytes("/v1/messages", []byte(`{"model":"claude-opus-5-6","max_tokens":9,"tools":[{"name":"a","input_schema":{"type":"object"}`+mark+`}],"system":[{"type":"text","text":`+
+		asJSONString(prose("rule", 120)+"\nToday's date: 2027-01-04")+mark+`}],"messages":[{"role":"user","content":[`+
+		`{"type":"search_result","source":"s","title":"t","content":[{"type":"text","text":"Found."`+mark+`}]},{"type":"text","text":"Go."`+mark+`}]}]}`)).rounds[0]
+	if n := cacheControlsIn(got); n > 4 {
+		t.Errorf("%d markers were sent", n)
+	}
+}
+
+func TestConversationsWithEqualToolsShareTheWarmOrder(t *testing.T) {
+	each(t, mainSetups, func(t *testing.T, s setup) {
+		for _, disabled := range [][]proxy.Stage{{proxy.Compaction}, nil} {
+			r := newRig(t, s, func(o *proxy.Options, _ *sim.Options) { o.Disabled = disabled })
+			one, other := r.agent(wobbly), r.agent(wobbly)
+			other.Seed = 1
+			if r.step(one); r.step(other).Read == 0 {
+				t.Errorf("with %v disabled, the second conversation read nothing", disabled)
+			}
+		}
+	})
+}
+
+func TestAPlainHeadingSetsProjectRulesApart(t *testing.T) {
+	if got := newRig(t, boundClaude).inTwoProjects(agent.Plain); got.Read == 0 {
+		t.Errorf("the second project was billed %+v", got.Usage)
 	}
 }

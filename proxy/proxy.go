@@ -28,8 +28,10 @@ type Proxy struct {
 	options Options
 	client  *upstream.Client
 	parser  *wire.Parser
-	loader  *deferload.Stage
-	live    *planner
+	// decoding bounds the bodies being decompressed, each of which may grow far past what the server budgeted for it.
+	decoding chan struct{}
+	loader   *deferload.Stage
+	live     *planner
 	// shadow rewrites, in observe mode, what is never sent. Its store is in memory.
 	shadow      *planner
 	shadowStore store.Store
@@ -38,6 +40,8 @@ type Proxy struct {
 
 // parserBudget bounds the memory that makes a repeated request cheap to parse.
 const parserBudget = 192 << 20
+
+const maxDecoding = 4
 
 // New returns a Proxy.
 func New(options Options) (*Proxy, error) {
@@ -52,6 +56,7 @@ func New(options Options) (*Proxy, error) {
 		return nil, err
 	}
 	p := &Proxy{options: options, client: upstream.NewClient(options.Upstream), parser: wire.NewParser(parserBudget), loader: loader}
+	p.decoding = make(chan struct{}, maxDecoding)
 	p.warmth = p.newWarmth()
 	if !options.Observe {
 		p.live = p.newPlanner(options.Store, options.Disabled)
@@ -88,17 +93,30 @@ func (p *Proxy) Serve(ctx context.Context, r *front.Request) *front.Response {
 	case route.Endpoint == upstream.Other:
 		return x.passThrough(x.send([][]byte{r.Body}, r.Header))
 	}
-	body, err := upstream.Decode(r.Header.Get("Content-Encoding"), r.Body, front.DefaultMaxBody)
+	request, err := p.read(route.Dialect, r)
 	if errors.Is(err, upstream.ErrTooLarge) {
 		return x.refuse(http.StatusRequestEntityTooLarge, fmt.Sprintf("the request is over %d MB when decompressed", front.DefaultMaxBody>>20))
 	}
 	// What thermos cannot read is the provider's to judge.
 	if err == nil {
-		if err := x.prepare(body); err != nil {
+		if err := x.prepare(request); err != nil {
 			return x.refuse(http.StatusServiceUnavailable, err.Error())
 		}
 	}
 	return x.converse(r.Body)
+}
+
+func (p *Proxy) read(d conv.Dialect, r *front.Request) (*wire.Request, error) {
+	encoding := r.Header.Get("Content-Encoding")
+	if encoding != "" {
+		p.decoding <- struct{}{}
+		defer func() { <-p.decoding }()
+	}
+	body, err := upstream.Decode(encoding, r.Body, front.DefaultMaxBody)
+	if err != nil {
+		return nil, err
+	}
+	return p.parser.Parse(d, body)
 }
 
 // Refuse words one of the server's own refusals.

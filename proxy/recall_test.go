@@ -262,3 +262,78 @@ func TestAChatWhoseClientDropsThinkingIsRecalled(t *testing.T) {
 		}
 	})
 }
+
+func TestAChatWithATemporaryLastMessageIsRecalled(t *testing.T) {
+	each(t, []setup{olderClaude, openAIChat}, func(t *testing.T, s setup) {
+		r := newRig(t, s)
+		r.alwaysSay(prose("answer", 40))
+		a := r.agent(agent.TemporaryTail | agent.Clock)
+		for range 4 {
+			r.step(a)
+		}
+		before := r.step(a)
+		if got := r.step(a); got.Read < before.Input()*9/10 {
+			t.Errorf("%d of %d tokens were read", got.Read, before.Input())
+		}
+	})
+}
+
+func TestAChatWithAMovingReminderIsRecalled(t *testing.T) {
+	each(t, []setup{olderClaude, openAIChat}, func(t *testing.T, s setup) {
+		r := newRig(t, s)
+		r.alwaysSay(prose("answer", 40))
+		a := r.agent(agent.NoMarkers | agent.Clock)
+		var before sim.Record
+		for i := range 8 {
+			proceed(a, "ok")
+			asking := a.Clone()
+			asking.Say("<system-reminder>Keep to the plan.</system-reminder>")
+			reply, rounds := r.send(asking)
+			if a.Keep(reply); i == 7 && rounds[0].Read < before.Input()*9/10 {
+				t.Errorf("%d of %d tokens were read", rounds[0].Read, before.Input())
+			}
+			before = rounds[0]
+		}
+	})
+}
+
+func TestARefreshedTokenAndThenAChangedListKeepTheConversation(t *testing.T) {
+	r := newRig(t, openAIChat)
+	a := r.agent(agent.FactsInHead)
+	r.script(working())
+	r.step(a)
+	r.step(a)
+	before := r.step(a)
+	a.Key = "refreshed"
+	after := r.step(a)
+	mustExtend(t, after, before)
+	a.Facts.Skills = nil
+	mustExtend(t, r.step(a), after)
+}
+
+func TestALongChatIsRecalledAfterItsThinkingIsStrippedOnce(t *testing.T) {
+	r := newRig(t, olderClaude)
+	r.script()
+	a := r.agent(wobbly)
+	var before sim.Record
+	for range 20 {
+		before = r.step(a)
+	}
+	a.StripThinking()
+	mustMention(t, r.step(a).Prompt.Text(), true, "2027-01-04T09:00:03Z", before.Time.Format("15:04:05"))
+}
+
+func TestAClientMayCleanTheProvidersIDs(t *testing.T) {
+	r := newRig(t, openAIChat)
+	r.script(working(), working())
+	a := r.agent(agent.Clock)
+	before := r.step(a)
+	for range 2 {
+		reply := a.History[len(a.History)-1]
+		call := &reply.Blocks[len(reply.Blocks)-1]
+		call.ID, call.Raw = strings.ReplaceAll(call.ID, "_", ""), nil
+		after := r.step(a)
+		mustExtend(t, after, before)
+		before = after
+	}
+}

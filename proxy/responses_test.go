@@ -2,6 +2,7 @@ package proxy_test
 
 import (
 	"bytes"
+	"encoding/json"
 	"testing"
 
 	"github.com/tidwall/gjson"
@@ -142,5 +143,25 @@ func TestAClientThatTurnedCachingOffGetsNoBreakpoint(t *testing.T) {
 		if got := r.step(a); got.Write > 0 {
 			t.Fatalf("%d tokens were written", got.Write)
 		}
+	}
+}
+
+func TestACompactedHistoryHoldsNoAttachment(t *testing.T) {
+	r := newRig(t, boundGPT)
+	r.keepWorking()
+	a := r.agent(wobbly | agent.Instructions)
+	r.step(a)
+	proceed(a, "ok")
+	output := gjson.GetBytes(r.postBytes("/v1/responses/compact", membersOf(a.Request(), "model,instructions,input")).body, "output").Raw
+	mustMention(t, output, false, "developer")
+	a.Facts.Date, a.Extra = a.Facts.Date.AddDate(0, 0, 1), map[string]any{"input": json.RawMessage(output)}
+	_, rounds := r.send(a)
+	mustMention(t, rounds[0].Prompt.Text(), true, a.Mentions()...)
+	mustMention(t, output, false, r.options.Store.Tag())
+}
+
+func TestProjectsOfOneAgentShareACacheKey(t *testing.T) {
+	if got := newRig(t, openAIChat).inTwoProjects(agent.OpenCode); got.Read == 0 {
+		t.Errorf("the second project was billed %+v", got.Usage)
 	}
 }

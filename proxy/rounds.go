@@ -35,6 +35,7 @@ type rounds struct {
 	hidden int
 	// settled means that the present round's content is complete and recorded, and again that another follows.
 	settled, again bool
+	brokenOff      bool
 }
 
 func (x *exchange) newRounds(streamed bool) *rounds {
@@ -43,7 +44,7 @@ func (x *exchange) newRounds(streamed bool) *rounds {
 	if x.turn != nil {
 		options.Echo = x.request.Echo(x.changes)
 	}
-	if x.turn != nil && !x.turn.dry && x.turn.situation.Edited() {
+	if x.turn != nil && !x.turn.dry && deferload.Watches(x.turn.situation) {
 		r.desk = x.loader.Desk(x.turn.situation)
 		options.Holds = r.desk.Holds
 		options.Judge = func(call conv.ToolCall) reply.Verdict {
@@ -153,12 +154,24 @@ func (r *rounds) advance() {
 	r.changes.Prompt = r.turn.prompt(true)
 }
 
+// breakOff makes durable what the client may keep of a reply that will not be finished.
+func (r *rounds) breakOff() {
+	if r.brokenOff || r.settled && !r.again {
+		return
+	}
+	r.brokenOff = true
+	if !r.settled {
+		if round := r.splicer.Abandon(); len(round.Hidden)+len(round.Rewritten) > 0 {
+			_ = r.record(round) // The reply has failed already.
+		}
+	}
+	r.prove(ledger.Relayed{IDs: r.splicer.TakeIDs(), Said: r.splicer.Said, Interrupted: true})
+}
+
 // conclude accounts for the reply, whole or not.
 func (r *rounds) conclude(interrupted bool) {
 	r.bill()
-	if !r.settled || r.again {
-		r.prove(ledger.Relayed{Said: r.splicer.Said, Interrupted: true})
-	}
+	r.breakOff()
 	summary := r.splicer.Summary()
 	r.account.DroppedReasoning, r.account.Interrupted = summary.DroppedReasoning, interrupted || summary.Failed
 	r.warming.awaitsTool = summary.EndsInCall
@@ -190,6 +203,9 @@ func (r *rounds) whole(response *http.Response, body io.ReadCloser) *front.Respo
 			return r.refuse(http.StatusServiceUnavailable, err.Error())
 		}
 		if !r.again {
+			if r.turn != nil && r.turn.dry {
+				out = wire.WithoutAttachments(out, r.turn.attachmentTexts())
+			}
 			r.account.FirstByte = time.Since(r.began)
 			r.conclude(false)
 			r.finish(http.StatusOK)

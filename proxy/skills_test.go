@@ -1,6 +1,7 @@
 package proxy_test
 
 import (
+	"encoding/json"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -96,4 +97,20 @@ func TestClientsThatAreOtherwiseLeftAloneGetSkills(t *testing.T) {
 			h.holds(h.last.Prompt.Text(), "Boil the water")
 		})
 	}
+}
+
+func TestSkillsLeaveAStructuredReplyWellFormed(t *testing.T) {
+	eachHiding(t, []setup{openAIChat}, func(h *hiding) {
+		h.offerSkills()
+		h.a.Tools, h.a.Facts.Agents, h.a.Extra = nil, nil, map[string]any{"response_format": map[string]string{"type": "json_object"}}
+		reply, _ := h.turn(func(p *sim.Prompt) sim.Reply {
+			if _, ok := p.Tool("tool_search"); !ok {
+				return sim.Say(sim.Text(`{"tea":1}`))
+			}
+			return sim.Say(sim.Text(`{"status":"loading"}`), searchCall("select:skill:brew"))
+		}, saying(sim.Text(`{"tea":1}`)))
+		if !json.Valid([]byte(reply.Text())) {
+			h.Fatalf("the client got %s", reply.Text())
+		}
+	})
 }

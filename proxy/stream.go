@@ -56,12 +56,14 @@ func (s *stream) Read(p []byte) (int, error) {
 // relay passes on what the provider sends next, using scratch to read it.
 func (s *stream) relay(scratch []byte) {
 	n, readErr := s.body.Read(scratch)
-	ended := errors.Is(readErr, io.EOF)
+	// Nothing is lost if a connection breaks after a round of hidden calls.
+	ended := errors.Is(readErr, io.EOF) || readErr != nil && s.again
 	out, err := s.feed(s.out, scratch[:n], ended)
 	switch {
 	case errors.Is(err, reply.ErrTruncated), err == nil && readErr != nil && !ended:
 		// An error drops the connection, as the provider's was: a broken reply must not end cleanly.
 		s.out, s.err = out, cmp.Or(err, readErr)
+		s.breakOff()
 	case err != nil:
 		s.out = out
 		s.fail(http.StatusServiceUnavailable, nil, err)
@@ -70,6 +72,7 @@ func (s *stream) relay(scratch []byte) {
 		s.sendNext()
 	case ended:
 		s.out, s.err = out, io.EOF
+		s.breakOff()
 	case len(out) > 0:
 		s.out, s.silentSince = out, time.Time{}
 	case s.silentSince.IsZero():
@@ -125,6 +128,7 @@ func (s *stream) fail(status int, upstreamBody []byte, cause error) {
 		s.options.Log.Warn("a reply failed in mid-stream", "status", status, "error", cause)
 	}
 	s.account.Interrupted = true
+	s.breakOff()
 	s.out, s.err = s.splicer.Fail(s.out, status, upstreamBody, "thermos: "+cause.Error()), io.EOF
 }
 

@@ -36,6 +36,8 @@ type turn struct {
 	arrival
 	thread *ledger.Thread
 	brief  *conv.Brief
+	// unread means that the client's head could not be taken apart.
+	unread bool
 
 	situation *conv.Situation
 	decision  ledger.Decision
@@ -53,14 +55,20 @@ const maxEpochsTried = 4
 func (p *planner) recall(ctx context.Context, a arrival) (*turn, error) {
 	t := &turn{planner: p, arrival: a}
 	t.brief = t.briefOf(a.view)
+	t.unread = t.panicked != ""
 	var err error
-	t.thread, err = p.ledger.Recall(ctx, ledger.Query{View: a.view, Credential: a.credential, Steady: t.brief.Steady, Now: a.now, TTL: a.abilities.TTL})
+	t.thread, err = p.ledger.Recall(ctx, ledger.Query{
+		View: a.view, Credential: a.credential, Steady: t.brief.Steady, Exact: conv.ExactOf(a.view.Tools, a.view.System).Sum(),
+		Now: a.now, TTL: a.abilities.TTL,
+	})
 	return t, err
 }
 
 func (t *turn) briefOf(v *conv.View) *conv.Brief {
-	brief := &conv.Brief{Tools: v.Tools}
-	t.guard(Attachments, func() { brief = t.facts.Brief(v) })
+	var brief *conv.Brief
+	if !t.guard(Attachments, func() { brief = t.facts.Brief(v) }) {
+		return attachments.Literal(v)
+	}
 	return brief
 }
 
@@ -90,6 +98,14 @@ func (t *turn) settle(ctx context.Context) error {
 		}
 		return err
 	}
+}
+
+// everEdited reports whether any earlier request of the conversation went upstream changed, markers aside.
+func (t *turn) everEdited(ctx context.Context) bool {
+	return slices.ContainsFunc(t.thread.Turns, func(past *ledger.Turn) bool {
+		head, err := t.thread.Head(ctx, past)
+		return len(past.Edits) > 0 || err != nil || head.Rewritten
+	})
 }
 
 // unrecordedError means that a request can be sent as decided, though the ledger took no record of it.
@@ -126,8 +142,13 @@ func (t *turn) decide(ctx context.Context) error {
 		s := t.situate(head, past.Epoch)
 		reason := replay.Refusal(head, s.Edits, t.abilities)
 		var edits []*conv.Edit
-		if reason == "" {
+		switch {
+		case reason != "":
+		case !t.unread:
 			edits, reason = t.extend(s)
+		case past.Exact != t.thread.Exact:
+			// There is no telling what changed, and the model must not miss it.
+			reason = "rules"
 		}
 		if reason == "" {
 			t.situation, t.decision, t.epoch = s, ledger.Decision{Head: head, Epoch: past.Epoch, Edits: edits}, ""
@@ -145,7 +166,7 @@ func (t *turn) decide(ctx context.Context) error {
 func (t *turn) situate(head *conv.Head, epoch conv.Hash) *conv.Situation {
 	s := &conv.Situation{
 		View: t.view, Brief: t.brief, Abilities: t.abilities, Head: head, Opens: epoch.IsZero(),
-		Fresh: t.thread.Seen, Temporary: t.thread.Growth.Temporary, FreeToolChanges: t.freeToolChanges,
+		Fresh: t.thread.Seen, Temporary: t.thread.Growth.Temporary,
 	}
 	if head.LeavesInstructions && len(t.view.System) > 0 && t.view.System[0].Instructions {
 		view := *t.view
@@ -160,21 +181,21 @@ func (t *turn) placeEdits(s *conv.Situation, epoch conv.Hash) {
 	s.Edits = nil
 	for _, past := range t.thread.Turns {
 		for _, e := range past.Edits {
-			if foreign := past.Epoch != epoch; !foreign || replay.Carries(e, s.Head) {
+			if foreign := past.Epoch != epoch; !foreign || replay.Carries(e, s) {
 				s.Edits = append(s.Edits, conv.Placed{Edit: e, Foreign: foreign})
 			}
 		}
 	}
 	s.Edits = replay.Place(s.History, s.Edits)
-	s.FreeToolChanges = s.FreeToolChanges || slices.ContainsFunc(s.Edits, func(e conv.Placed) bool { return e.Kind == conv.ToolChange })
+	s.FreeToolChanges = t.freeToolChanges || slices.ContainsFunc(s.Edits, func(e conv.Placed) bool { return e.Kind == conv.ToolChange })
 }
 
 // open begins an epoch. before is the head that could not serve, if there was one.
 func (t *turn) open(ctx context.Context, before *conv.Head) {
 	// What a model has answered without thermos must stay as it was, and so must what a provider may come to hold.
 	begun := !t.unanswered && conv.Holds(t.view.History, func(b *conv.Block) bool { return b.Signed() || b.Kind == conv.Call })
-	s := t.verbatim(before, !t.known() && (begun || t.view.Stored) || len(t.view.History) == 0)
-	if s.Head.Adopted && deferload.Overflows(s) {
+	s := t.verbatim(before, !t.known() && (begun || t.view.Stored) || len(t.view.History) == 0 || t.unread)
+	if s.Head.Adopted && deferload.Overflows(s) && !t.unread {
 		s = t.verbatim(before, false)
 	}
 	if s.Head.Adopted {
@@ -189,6 +210,7 @@ func (t *turn) open(ctx context.Context, before *conv.Head) {
 		}
 	}
 	s.Head.Rewritten = conv.ExactOf(s.Head.Tools, s.Head.System) != conv.ExactOf(s.Tools, s.System)
+	deferload.Retire(s, before)
 	t.placeEdits(s, conv.Hash{})
 	edits, _ := t.extend(s)
 	if t.panicked != "" && s.Head.Rewritten {
@@ -241,6 +263,7 @@ func (t *turn) replayOnly(ctx context.Context, toolless bool) (*turn, error) {
 func (t *turn) changes(r *wire.Request) wire.Changes {
 	head, a := t.situation.Head, t.abilities
 	c := wire.Changes{Prompt: t.prompt(false), Style: a.Markers}
+	c.DropBlock = t.thread.Newest().DropBlock && a.BindsReasoning && r.CanDropBlock()
 	if t.dry {
 		return c
 	}
@@ -248,6 +271,16 @@ func (t *turn) changes(r *wire.Request) wire.Changes {
 		c.CacheKey = head.CacheKey
 	}
 	c.AskUsage = a.StreamUsage && r.Stream && !r.AsksUsage() && !head.Alone && !t.view.HeldHistory && len(t.disabled) < len(allStages)
-	c.DropBlock = t.thread.Newest().DropBlock && a.BindsReasoning && r.CanDropBlock()
 	return c
+}
+
+// attachmentTexts returns the attachments in force, as rendered.
+func (t *turn) attachmentTexts() []string {
+	var texts []string
+	for _, e := range t.situation.Edits {
+		if e.Text != "" {
+			texts = append(texts, e.Text)
+		}
+	}
+	return texts
 }

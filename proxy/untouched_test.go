@@ -248,3 +248,13 @@ func TestTheClientSeesAUsageChunkOnlyIfItAskedForOne(t *testing.T) {
 		}
 	}
 }
+
+func TestSpacesBetweenMessagesPassUnchanged(t *testing.T) {
+	r := newRig(t, openAIChat)
+	const history = `{"role": "assistant", "content": "Hello!"}, {"role": "user", "content": "More."}`
+	got := r.postAccepted("/v1/chat/completions", []byte(`{"model": "gpt-5.1", "messages": [{"role": "system", "content": `+
+		asJSONString("Today's date: 2027-01-04\n"+prose("rule", 120))+`}, {"role": "user", "content": "Hi."}, `+history+`]}`))
+	if !bytes.Contains(got.Body, []byte(history)) {
+		t.Errorf("the provider got\n%s", abridge(got.Body))
+	}
+}

@@ -35,6 +35,9 @@ func (s *scanner) memoryFile(l line) (next int) {
 		if s.memory == sectionMemory && strings.HasPrefix(text, "# ") || hasAnyPrefix(text, "<!-- openclaw:", "<!-- /openclaw:") {
 			s.memory = noMemory
 		}
+		if s.project < 0 && isProjectHeading(text) {
+			s.project = l.start
+		}
 		return 0
 	}
 	if s.project < 0 {
@@ -74,4 +77,15 @@ func (s *scanner) afterMemory(l line) (next int) {
 	s.values(l)
 	s.add(s.block(environmentFact(), directory.start, directory.next))
 	return directory.next
+}
+
+// isProjectHeading reports whether a line is a heading that people put over one project's rules.
+// It says nothing of where they end, so facts are still looked for under it.
+func isProjectHeading(text string) bool {
+	title, ok := strings.CutPrefix(strings.TrimLeft(text, "#"), " Project ")
+	switch strings.ToLower(title) {
+	case "instructions", "rules", "context", "memory", "guidelines", "conventions":
+		return ok
+	}
+	return false
 }

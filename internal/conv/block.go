@@ -1,6 +1,7 @@
 package conv
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -100,18 +101,26 @@ func (b *Block) WithMarker(marker Marker) *Block {
 	return changed
 }
 
-// Text returns the block's text. For a result that is its text parts, a line apart.
+// Text returns the block's text. For a result that is its TextParts, a line apart.
 func (b *Block) Text() string {
 	if b.Kind != Result {
 		return b.Literal.String()
 	}
 	var texts []string
-	for _, part := range b.Parts {
-		if part.Kind == Text {
-			texts = append(texts, part.Text())
-		}
+	for _, part := range b.TextParts() {
+		texts = append(texts, part.Text())
 	}
 	return strings.Join(texts, "\n")
+}
+
+// TextParts returns the parts of a result that count as one text: all of them
+// if all are text, and otherwise the longest, so that captions stay by their pictures.
+func (b *Block) TextParts() []*Block {
+	texts := slices.DeleteFunc(slices.Clone(b.Parts), func(part *Block) bool { return part.Kind != Text })
+	if len(texts) == len(b.Parts) || len(texts) == 0 {
+		return texts
+	}
+	return []*Block{slices.MaxFunc(texts, func(a, b *Block) int { return a.Size - b.Size })}
 }
 
 // Key identifies the block as an anchor. A result keeps its key when the client prunes it.

@@ -145,14 +145,14 @@ type Round struct {
 // Answer is the result of a hidden call.
 type Answer struct {
 	CallID string `json:"call"`
-	// Tool is the one of thermos's tools that was called, if it was one.
-	Tool   string `json:"tool,omitzero"`
 	Failed bool   `json:"failed,omitzero"`
 	// Text is the result, and Block the same as a block, unless the result is an Excerpt.
 	Text    string       `json:"text,omitzero"`
 	Block   *Block       `json:"-"`
 	Excerpt *Excerpt     `json:"excerpt,omitzero"`
 	Loads   []Definition `json:"loads,omitempty"`
+	// Remarks means that Text says more than what was loaded.
+	Remarks bool `json:"remarks,omitzero"`
 }
 
 // Placed is an edit whose anchor is in the present request.

@@ -6,7 +6,9 @@ type Brief struct {
 	Rules []Line
 	// RulesSum identifies Rules.
 	RulesSum Hash
-	Facts    []Fact
+	// SharedSum identifies the rules that come before the project's.
+	SharedSum Hash
+	Facts     []Fact
 	// DatesSystem means that the system prompt holds a date, a time or a request id.
 	DatesSystem bool
 	// ReportsItself means that the client tells the model its environment in the conversation.
@@ -49,6 +51,8 @@ type Head struct {
 	// Native means that tools are loaded in the provider's own way.
 	Native bool     `json:"native,omitzero"`
 	Own    OwnTools `json:"own"`
+	// Form identifies the set of tools, if other conversations may share their order and spelling.
+	Form Hash `json:"form,omitzero"`
 	// CacheKey is sent where the client sends none.
 	CacheKey string `json:"cache_key,omitzero"`
 
@@ -63,10 +67,15 @@ type Head struct {
 	Shows []Shown `json:"shows,omitempty"`
 	// Resident gives, for each tool in the head, the Sum that it has in a Brief.
 	Resident map[string]Hash `json:"resident"`
+	// Retired are tools that earlier heads of the conversation had and this one has not.
+	Retired []string `json:"retired,omitempty"`
 }
 
 // Exact identifies tools and a system prompt as a cache reads them, markers aside.
 type Exact struct{ Tools, System Hash }
+
+// Sum identifies both.
+func (e Exact) Sum() Hash { return e.Tools.Then(e.System) }
 
 // ExactOf returns the Exact of a head.
 func ExactOf(tools []*Tool, system []*Message) Exact {

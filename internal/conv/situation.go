@@ -53,13 +53,15 @@ func (s *Situation) Place(e *Edit, p Position) Placed {
 // newest of a user or a tool, but none that may be temporary. There is no such
 // block while the model is in the middle of a turn.
 func (s *Situation) Tail() (Position, bool) {
-	from, to, _ := NewestReply(s.History, len(s.History))
-	if awaitsProvider(s.History[from:to]) {
+	end := Unfinished(s.History)
+	from, to, _ := NewestReply(s.History, end)
+	// Words that the reply is to go on from bind nothing, but the rest of an unfinished reply does.
+	if awaitsProvider(s.History[from:to]) || Holds(s.History[end:], func(b *Block) bool { return b.Kind != Text }) {
 		return Position{}, false
 	}
 	var newest, lasting, marked *Position
-	temporary := s.Temporary
-	for i := len(s.History) - 1; i >= to && marked == nil; i-- {
+	temporary := s.Temporary - CountBlocks(s.History[end:])
+	for i := end - 1; i >= to && marked == nil; i-- {
 		m := s.History[i]
 		for j := len(m.Blocks) - 1; j >= 0 && marked == nil; j-- {
 			if temporary--; m.Role == Operator {
@@ -89,7 +91,7 @@ func (s *Situation) Tail() (Position, bool) {
 // how many blocks of an unfinished reply it continues.
 func (s *Situation) BeforeReply() (anchor Position, skip int, ok bool) {
 	if anchor, ok = s.Tail(); ok {
-		return anchor, 0, true
+		return anchor, CountBlocks(s.History[Unfinished(s.History):]), true
 	}
 	for i, m := range slices.Backward(s.History) {
 		if m.Role == Assistant {
@@ -163,19 +165,13 @@ type Known struct {
 
 // ToolChanges returns, by name, what the edits have told the model of tools.
 func (s *Situation) ToolChanges() map[string]Known {
-	var changes map[string]Known
-	note := func(name string, known Known) {
-		if changes == nil {
-			changes = map[string]Known{}
-		}
-		changes[name] = known
-	}
+	changes := map[string]Known{}
 	for _, e := range s.Edits {
 		for _, name := range e.Removed {
-			note(name, Known{Standing: Removed})
+			changes[name] = Known{Standing: Removed}
 		}
 		for _, d := range e.Added {
-			note(d.Name, Known{Added, d.Sum})
+			changes[d.Name] = Known{Added, d.Sum}
 		}
 		if e.Round == nil || e.Foreign {
 			continue
@@ -183,9 +179,9 @@ func (s *Situation) ToolChanges() map[string]Known {
 		for _, answer := range e.Round.Answers {
 			for _, d := range answer.Loads {
 				if d.Tool != nil {
-					note(d.Name, Known{Loaded, d.Sum})
+					changes[d.Name] = Known{Loaded, d.Sum}
 				} else {
-					note(d.Name, Known{Quoted, d.Sum})
+					changes[d.Name] = Known{Quoted, d.Sum}
 				}
 			}
 		}

@@ -1,5 +1,7 @@
 package conv
 
+import "strings"
+
 // Tool is a tool's definition.
 type Tool struct {
 	Name string
@@ -11,6 +13,8 @@ type Tool struct {
 	Schema []byte
 	// Deferred means that the definition is marked to be loaded on demand.
 	Deferred bool
+	// Family means that the definition stands for tools whose names it does not give.
+	Family bool
 	// Searches means a tool search that the provider defines.
 	Searches bool
 	Marker   Marker
@@ -96,4 +100,14 @@ type ToolCall struct {
 	Namespace string
 	// Arguments is the JSON that the model wrote, valid or not, or a free-form tool's input.
 	Arguments []byte
+}
+
+// BareID returns an id as it is after the strictest client has cleaned it: letters and digits only.
+func BareID(id string) string {
+	return strings.Map(func(r rune) rune {
+		if r >= '0' && r <= '9' || r >= 'A' && r <= 'Z' || r >= 'a' && r <= 'z' {
+			return r
+		}
+		return -1
+	}, id)
 }

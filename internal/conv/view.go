@@ -52,8 +52,10 @@ type View struct {
 	CacheKey string
 	// Chosen are the tools that tool_choice names.
 	Chosen []string
-	// Forced means that the model must call a tool.
-	Forced bool
+	// Forced means that the model must call a tool, and NoCalls that it may not.
+	Forced, NoCalls bool
+	// Structured means that the reply's text has to be one JSON value.
+	Structured bool
 	// ManyChoices means that several replies are asked for at once.
 	ManyChoices bool
 	// HeldHistory means that the provider holds part of the conversation.
@@ -96,7 +98,7 @@ type Message struct {
 	Instructions bool
 	// Fleeting marks a message that the provider stops showing after this turn.
 	Fleeting bool
-	// Marked means a cache marker on the message itself, which some gateways take.
+	// Marked means cache markers that thermos cannot place: on the message itself, or deep within a block.
 	Marked bool
 	// Layout belongs to the package that parsed the message.
 	Layout any
@@ -136,6 +138,14 @@ func NewestReply(history []*Message, end int) (from, to int, ok bool) {
 	for from = to; from > 0 && history[from-1].Role == Assistant; from-- {
 	}
 	return from, to, from < to
+}
+
+// Unfinished returns where the reply starts that the history ends in, or its length if it ends in none.
+func Unfinished(history []*Message) int {
+	if from, to, ok := NewestReply(history, len(history)); ok && to == len(history) {
+		return from
+	}
+	return len(history)
 }
 
 // Holds reports whether any block of the messages satisfies is.

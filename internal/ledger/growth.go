@@ -1,9 +1,10 @@
 package ledger
 
 import (
-	"math/bits"
 	"slices"
 	"time"
+
+	"github.com/zeebo/xxh3"
 
 	"github.com/thermos-proxy/thermos/internal/conv"
 )
@@ -14,7 +15,7 @@ type Growth struct {
 	// Messages and Blocks are the history's length.
 	Messages int `json:"messages"`
 	Blocks   int `json:"blocks"`
-	// Prefixes are running sums of the content: up to the last block, the one before it, and so on.
+	// Prefixes are checks of the content: up to the last block, the one before it, and so on.
 	Prefixes []uint32 `json:"prefixes"`
 	// Temporary counts the blocks at the end that the client took back last time.
 	Temporary int `json:"temporary,omitzero"`
@@ -24,29 +25,44 @@ type Growth struct {
 }
 
 // maxTemporary is the longest tail that counts as temporary and not as an edit of the history.
-const maxTemporary = 3
+const maxTemporary = 7
 
-// runningSums returns the sum of each prefix of the history's blocks, the empty one first.
-func runningSums(history []*conv.Message) []uint32 {
-	sums := make([]uint32, 1, 2*len(history)+1)
-	var sum uint64
+// content is what a history says, block by block, reasoning aside.
+type content struct {
+	// sums are the blocks' sums, end to end.
+	sums []byte
+	// before counts, for each message and for the end, the blocks that come before it.
+	before []int
+}
+
+const sumSize = len(conv.Hash{})
+
+func contentOf(history []*conv.Message) content {
+	c := content{make([]byte, 0, 2*sumSize*len(history)), make([]int, 1, len(history)+1)}
 	for _, m := range history {
 		for _, b := range m.Blocks {
 			if b.Kind != conv.Reasoning {
-				sum = bits.RotateLeft64(sum, 23)*0x9E3779B97F4A7C15 + b.Sum.Short()
-				sums = append(sums, uint32(sum>>32))
+				c.sums = append(c.sums, b.Sum[:]...)
+				c.sums[len(c.sums)-1] ^= byte(m.Role)
 			}
 		}
+		c.before = append(c.before, len(c.sums)/sumSize)
 	}
-	return sums
+	return c
 }
 
+// key identifies the first n blocks.
+func (c content) key(n int) conv.Hash { return conv.Sum(c.sums[:n*sumSize]) }
+
+// check is a cheaper and shorter key, for comparing a history with its own past.
+func (c content) check(n int) uint32 { return uint32(xxh3.Hash(c.sums[:n*sumSize])) }
+
 // grow describes history as the successor of parent, which may be nil.
-func grow(history []*conv.Message, parent *Turn, now time.Time, ttl time.Duration) Growth {
-	sums := runningSums(history)
-	g := Growth{Messages: len(history), Blocks: len(sums) - 1}
-	g.Prefixes = slices.Clone(sums[max(0, g.Blocks-maxTemporary):])
-	slices.Reverse(g.Prefixes)
+func grow(history content, parent *Turn, now time.Time, ttl time.Duration) Growth {
+	g := Growth{Messages: len(history.before) - 1, Blocks: len(history.sums) / sumSize}
+	for taken := range min(maxTemporary, g.Blocks) + 1 {
+		g.Prefixes = append(g.Prefixes, history.check(g.Blocks-taken))
+	}
 	if parent == nil {
 		return g
 	}
@@ -56,7 +72,7 @@ func grow(history []*conv.Message, parent *Turn, now time.Time, ttl time.Duratio
 	}
 	g.Reuse = before.Reuse << 1
 	for taken, sum := range before.Prefixes {
-		if n := before.Blocks - taken; n > 0 && n < len(sums) && sums[n] == sum {
+		if n := before.Blocks - taken; n > 0 && n <= g.Blocks && history.check(n) == sum {
 			if g.Temporary = taken; now.Sub(parent.Time) < ttl {
 				g.Reuse |= 1
 			}

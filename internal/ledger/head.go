@@ -25,8 +25,7 @@ type headRecord struct {
 // pinned is a recorded head.
 type pinned struct {
 	*conv.Head
-	tools   conv.Hash
-	toolSet conv.Hash
+	tools conv.Hash
 }
 
 // errGone means that a record which a turn names has expired or been forgotten.
@@ -88,7 +87,7 @@ func (l *Ledger) parseHead(d conv.Dialect, id conv.Hash, value []byte, read func
 	head := record.Head
 	head.ID, head.Tools, head.System = id, tools.Tools, system.System
 	head.Exact = conv.ExactOf(head.Tools, head.System)
-	p := &pinned{head, record.Tools, conv.ToolSet(head.Tools)}
+	p := &pinned{head, record.Tools}
 	l.heads.Put(id, p, 2*len(value)+len(toolsValue))
 	return p, nil
 }
@@ -102,7 +101,7 @@ func (t *Thread) formKey(set conv.Hash) conv.Hash {
 
 func (t *Thread) formRecord(p *pinned) store.Record {
 	value := binary.BigEndian.AppendUint64(p.tools[:len(p.tools):len(p.tools)], uint64(t.Now.Unix()))
-	return store.Record{Key: t.formKey(p.toolSet), Value: value, Mode: store.Point}
+	return store.Record{Key: t.formKey(p.Form), Value: value, Mode: store.Point}
 }
 
 // formRefresh is how stale a form's time may be: it is rewritten when a conversation enters a new such period.

@@ -52,9 +52,10 @@ type Turn struct {
 	// Epoch is the turn that opened Head.
 	Epoch conv.Hash `json:"epoch"`
 	Head  conv.Hash `json:"head"`
-	// Credential and Steady say who asked, and with what head.
+	// Credential, Steady and Exact say who asked, and with what head.
 	Credential conv.Hash `json:"credential"`
 	Steady     conv.Hash `json:"steady"`
+	Exact      conv.Hash `json:"exact"`
 	Time       time.Time `json:"time"`
 	// Growth is how the client's history stood.
 	Growth Growth `json:"growth"`

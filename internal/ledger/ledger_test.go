@@ -68,7 +68,7 @@ func (c *client) recall(messages ...string) *ledger.Thread {
 // record adds a turn with one attachment.
 func (c *client) record(thread *ledger.Thread, attachment string) error {
 	d := ledger.Decision{
-		Head:  &conv.Head{Tools: thread.View.Tools, System: thread.View.System},
+		Head:  &conv.Head{Tools: thread.View.Tools, System: thread.View.System, Form: conv.ToolSet(thread.View.Tools)},
 		Edits: []*conv.Edit{{Kind: conv.Inline, Text: attachment}},
 	}
 	records, err := thread.Fix(&d)

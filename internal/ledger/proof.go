@@ -29,7 +29,7 @@ func unique(id, tool string) bool {
 }
 
 func (t *Thread) idKey(id string) conv.Hash {
-	return conv.SumStrings("id", t.View.Dialect.String(), id)
+	return conv.SumStrings("id", t.View.Dialect.String(), conv.BareID(id))
 }
 
 // idKeys returns the keys of a reply's unique ids, the last first, and whether one is a call's.
@@ -78,21 +78,10 @@ func saidIn(reply []*conv.Message) said {
 	return s
 }
 
-// saidKeys returns the key of a whole reply to the first n messages, and that of its opening words.
-func (t *Thread) saidKeys(n int, s said) (whole, opening conv.Hash) {
-	base := conv.SumStrings("said", t.View.Dialect.String()).Then(t.scope).Then(t.historyKey(n))
+// saidKeys returns the key of a whole reply to the first n blocks of the history, and that of its opening words.
+func (t *Thread) saidKeys(scope conv.Hash, n int, s said) (whole, opening conv.Hash) {
+	base := conv.SumStrings("said", t.View.Dialect.String()).Then(scope).Then(t.content.key(n))
 	return base.Then(conv.SumText(s.text)).Then(s.calls), base.Then(conv.SumText(s.text[:min(len(s.text), openingLength)]))
-}
-
-// historyKey identifies the first n messages.
-func (t *Thread) historyKey(n int) conv.Hash {
-	if t.keys == nil {
-		t.keys = make([]byte, 0, len(t.View.History)*len(conv.Hash{}))
-		for _, m := range t.View.History {
-			t.keys = append(t.keys, m.Key[:]...)
-		}
-	}
-	return conv.Sum(t.keys[:n*len(conv.Hash{})])
 }
 
 // Relayed is what the client has been given of the reply since the last call of Prove.
@@ -125,34 +114,36 @@ func (t *Thread) Prove(ctx context.Context, r Relayed) error {
 
 func (t *Thread) saidProof(r Relayed) []conv.Hash {
 	text, calls := r.Said()
-	if len(text)+len(calls) == 0 || !r.Interrupted && slices.ContainsFunc(calls, func(c conv.ToolCall) bool { return unique(c.ID, c.Name) }) {
+	if len(text)+len(calls) == 0 && r.Interrupted || !r.Interrupted && slices.ContainsFunc(calls, func(c conv.ToolCall) bool { return unique(c.ID, c.Name) }) {
 		return nil
 	}
 	s := said{text: squeeze(string(text))}
 	for _, c := range calls {
 		s.calls = s.calls.Then(wire.SumCall(c))
 	}
+	history := t.View.History
+	end := conv.Unfinished(history)
+	forms := []said{s}
+	if prefill := saidIn(history[end:]); prefill.text != "" {
+		forms = append(forms, said{prefill.text + s.text, s.calls})
+	}
+	// The client may take its last blocks back, though not all that it has added since the last reply.
+	_, replied, _ := conv.NewestReply(history, end)
+	longest := t.content.before[end]
+	shortest := min(longest, max(longest-maxTemporary, t.content.before[replied]+1))
 	var keys []conv.Hash
-	// The client may or may not take its last blocks back, as it did before.
-	for _, n := range slices.Compact([]int{t.lasting(0), t.lasting(t.Growth.Temporary)}) {
-		whole, opening := t.saidKeys(n, s)
-		if keys = append(keys, whole); r.Interrupted && len(s.text) > openingLength {
-			keys = append(keys, opening)
+	// And it may strip the signatures that gave the narrower scope.
+	for _, scope := range slices.Compact([]conv.Hash{t.scope, t.Credential.Then(t.Steady)}) {
+		for n := shortest; n <= longest; n++ {
+			for _, form := range forms {
+				whole, opening := t.saidKeys(scope, n, form)
+				if keys = append(keys, whole); r.Interrupted && len(form.text) > openingLength {
+					keys = append(keys, opening)
+				}
+			}
 		}
 	}
 	return keys
-}
-
-// lasting is how many of the messages stand before this request's reply when it comes back without its temporary blocks.
-func (t *Thread) lasting(temporary int) int {
-	n := len(t.View.History)
-	for ; n > 0 && temporary > 0 && len(t.View.History[n-1].Blocks) <= temporary; n-- {
-		temporary -= len(t.View.History[n-1].Blocks)
-	}
-	for n > 0 && t.View.History[n-1].Role == conv.Assistant {
-		n--
-	}
-	return n
 }
 
 func (t *Thread) proofRecords(keys []conv.Hash, turn *Turn) []store.Record {

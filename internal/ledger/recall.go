@@ -14,7 +14,9 @@ type Query struct {
 	View *conv.View
 	// Credential is from Ledger.Credential, and Steady from the Brief of the client's head.
 	Credential, Steady conv.Hash
-	Now                time.Time
+	// Exact identifies the client's head to the letter.
+	Exact conv.Hash
+	Now   time.Time
 	// TTL is the lifetime of the provider's cache.
 	TTL time.Duration
 }
@@ -31,9 +33,8 @@ type Thread struct {
 
 	ledger *Ledger
 	// scope is what a reply's hash counts under.
-	scope conv.Hash
-	// keys are the messages' keys, end to end.
-	keys []byte
+	scope   conv.Hash
+	content content
 	// proofs are those of this request's reply so far.
 	proofs []conv.Hash
 	// repeats counts the turns that were made for this very history.
@@ -77,8 +78,8 @@ func (t *Thread) Head(ctx context.Context, turn *Turn) (*conv.Head, error) {
 
 // Recall finds the turns that a request continues.
 func (l *Ledger) Recall(ctx context.Context, q Query) (*Thread, error) {
-	t := &Thread{Query: q, ledger: l, scope: q.Credential.Then(q.Steady)}
-	_, t.Seen, _ = conv.NewestReply(q.View.History, len(q.View.History))
+	t := &Thread{Query: q, ledger: l, scope: q.Credential.Then(q.Steady), content: contentOf(q.View.History)}
+	_, t.Seen, _ = conv.NewestReply(q.View.History, conv.Unfinished(q.View.History))
 	turn, end, err := t.newestProven(ctx)
 	if turn != nil && err == nil {
 		turn, err = t.followUnanswered(ctx, turn, end)
@@ -89,7 +90,7 @@ func (l *Ledger) Recall(ctx context.Context, q Query) (*Thread, error) {
 	if errors.Is(err, errGone) {
 		t.Turns, err = nil, nil
 	}
-	t.Growth = grow(q.View.History, t.Newest(), q.Now, q.TTL)
+	t.Growth = grow(t.content, t.Newest(), q.Now, q.TTL)
 	return t, err
 }
 
@@ -121,7 +122,7 @@ func (t *Thread) newestProven(ctx context.Context) (*Turn, int, error) {
 		// Nearly always the newest reply answers, so ask in batches that double.
 		if !ok || n&(n-1) == 0 {
 			var err error
-			if turn, end, err = t.firstProven(ctx, candidates, t.admits); err != nil {
+			if turn, end, err = t.firstProven(ctx, candidates, func(*Turn) bool { return true }); err != nil {
 				return nil, 0, err
 			}
 			candidates = candidates[:0]
@@ -139,12 +140,15 @@ func (t *Thread) newestProven(ctx context.Context) (*Turn, int, error) {
 	for _, replies := range [...][][2]int{uncalled[:min(1, len(uncalled))], uncalled[min(1, len(uncalled)):]} {
 		candidates = candidates[:0]
 		for _, r := range replies {
-			whole, opening := t.saidKeys(r[0], saidIn(history[r[0]:r[1]]))
+			whole, opening := t.saidKeys(t.scope, t.content.before[r[0]], saidIn(history[r[0]:r[1]]))
 			candidates = append(candidates, candidate{whole, r[1]}, candidate{opening, r[1]})
 		}
 		if later, laterEnd, err := t.firstProven(ctx, candidates, t.admits); later != nil || err != nil {
 			return later, laterEnd, err
 		}
+	}
+	if turn == nil || !t.admits(turn) {
+		return nil, 0, nil
 	}
 	return turn, end, nil
 }
@@ -184,15 +188,7 @@ func (t *Thread) readAll(ctx context.Context, candidates []candidate) ([][]byte,
 // It is the same in every process, so that racing replicas agree, and so that
 // a request whose reply never came back whole can be found again.
 func (t *Thread) turnID(parent *Turn, n int) conv.Hash {
-	id := conv.SumStrings("turn", t.View.Model).Then(parent.ID).Then(t.Credential).Then(t.Steady).Then(t.historyKey(n))
-	// Keys leave out what a result says, and forks may differ in nothing else.
-	_, replied, _ := conv.NewestReply(t.View.History, n)
-	for _, m := range t.View.History[replied:n] {
-		for _, b := range m.Blocks {
-			id = id.Then(b.Sum)
-		}
-	}
-	return id
+	return conv.SumStrings("turn", t.View.Model).Then(parent.ID).Then(t.Credential).Then(t.Steady).Then(t.content.key(t.content.before[n]))
 }
 
 // followUnanswered follows turn, whose reply ends at end, to the requests that

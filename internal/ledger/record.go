@@ -42,7 +42,7 @@ func (t *Thread) Record(ctx context.Context, d Decision, records []store.Record)
 		return nil
 	}
 	turn := &Turn{
-		ID: randomID(), Epoch: d.Epoch, Head: d.Head.ID, Credential: t.Credential, Steady: t.Steady,
+		ID: randomID(), Epoch: d.Epoch, Head: d.Head.ID, Credential: t.Credential, Steady: t.Steady, Exact: t.Exact,
 		Time: t.Now.UTC(), Growth: t.Growth, Edits: d.Edits,
 	}
 	turn.Conversation = turn.ID
@@ -56,7 +56,7 @@ func (t *Thread) Record(ctx context.Context, d Decision, records []store.Record)
 		turn.Epoch = turn.ID
 	}
 	p, ok := t.ledger.heads.Get(d.Head.ID)
-	if ok && len(p.Tools) > 1 && (d.Epoch.IsZero() || !parent.Time.Truncate(formRefresh).Equal(t.Now.Truncate(formRefresh))) {
+	if ok && !p.Form.IsZero() && (d.Epoch.IsZero() || !parent.Time.Truncate(formRefresh).Equal(t.Now.Truncate(formRefresh))) {
 		records = append(records, t.formRecord(p))
 	}
 	if claimed, err := t.write(ctx, turn, records); claimed || err != nil {

@@ -83,11 +83,13 @@ func (k *kept) match(recorded *conv.Block, e conv.Placed) *conv.Block {
 		if !rewritten {
 			handed = recorded.Sum
 		}
-		call := k.take(func(b *conv.Block) bool { return b.Kind == conv.Call && b.ID == recorded.ID })
+		call := k.take(func(b *conv.Block) bool {
+			return b.Kind == conv.Call && (b.ID == recorded.ID || conv.BareID(b.ID) == conv.BareID(recorded.ID))
+		})
 		switch {
 		case call == nil:
 			return nil
-		case call.Sum == handed && (!rewritten || !e.Foreign):
+		case call.ID == recorded.ID && call.Sum == handed && (!rewritten || !e.Foreign):
 			return recorded
 		}
 		return call.WithMarker(conv.Marker{})

@@ -122,17 +122,17 @@ func (f *finder) twins(key conv.Hash) []conv.Position {
 	return f.byKey[key]
 }
 
-// Carries reports whether an edit that was made under another head still serves under head.
-func Carries(e *conv.Edit, head *conv.Head) bool {
-	declared := func(name string) bool {
-		_, ok := head.Resident[name]
-		return ok && head.Own.Has(name)
-	}
+// Carries reports whether an edit that was made under another head still serves under the one in force.
+func Carries(e *conv.Edit, s *conv.Situation) bool {
+	head := s.Head
 	switch e.Kind {
 	case conv.Cut:
-		return declared(e.Reader)
+		_, declared := head.Resident[e.Reader]
+		return declared && e.Reader == head.Own.Read
 	case conv.Hidden:
-		return !slices.ContainsFunc(e.Round.Answers, func(a conv.Answer) bool { return a.Tool != "" && !declared(a.Tool) }) && len(head.Tools) > 0
+		// Past calls need not be to declared tools, but some servers take none without any,
+		// and a model that imitates one must be answerable.
+		return len(head.Tools) > 0 && s.MayHide()
 	}
 	return false
 }

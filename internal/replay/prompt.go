@@ -28,9 +28,9 @@ func (r *Replayer) Prompt(s *conv.Situation) *conv.Prompt {
 		Deferred: slices.Clip(s.Deferred),
 		History:  s.History,
 	}
-	if len(s.Edits) > 0 {
+	if s.Edited() {
 		b := builder{Replayer: r, Situation: s}
-		p.History = b.history()
+		p.History = wire.Mend(s.Dialect, b.history())
 		p.Deferred = append(p.Deferred, b.loaded...)
 	}
 	if s.Head.Native && s.Declares(s.Head.Own.Search) {
@@ -46,8 +46,6 @@ type builder struct {
 	*conv.Situation
 	// loaded are the deferred tools that hidden rounds refer to.
 	loaded []*conv.Tool
-	// addsTools is set once a message of thermos's adds a tool.
-	addsTools bool
 }
 
 // insertion is what goes before one of the client's messages, or at the end.
@@ -83,11 +81,7 @@ func (b *builder) history() []*conv.Message {
 	if len(insertions) == 0 {
 		return messages
 	}
-	out := b.interleave(messages, insertions)
-	if b.addsTools {
-		wire.Qualify(b.Dialect, out)
-	}
-	return out
+	return b.interleave(messages, insertions)
 }
 
 // insert files an edit under the message that it goes before: the reply that it led to.
@@ -114,7 +108,7 @@ func (b *builder) insert(insertions []insertion, e conv.Placed) []insertion {
 		for j, d := range e.Added {
 			added[j] = d.Tool
 		}
-		in.messages, b.addsTools = append(in.messages, wire.ToolChange(b.Dialect, added, e.Removed)), true
+		in.messages = append(in.messages, wire.ToolChange(b.Dialect, added, e.Removed))
 	default:
 		in.messages = append(in.messages, &conv.Message{Role: conv.Operator, Blocks: []*conv.Block{e.Block}})
 	}
@@ -180,16 +174,12 @@ func open(m *conv.Message, e conv.Placed) *conv.Message {
 
 // cut puts an excerpt in place of a result's text. Its last text part, which may hold a marker, takes it.
 func (b *builder) cut(result *conv.Block, excerpt *conv.Excerpt) *conv.Block {
-	var parts []*conv.Block
-	placed := false
-	for _, part := range slices.Backward(result.Parts) {
-		if part.Kind != conv.Text {
-			parts = append(parts, part)
-		} else if !placed {
-			parts, placed = append(parts, part.WithText(b.excerpt(result, excerpt))), true
-		}
+	texts, parts := result.TextParts(), slices.Clone(result.Parts)
+	last := texts[len(texts)-1]
+	if len(texts) > 1 {
+		parts = parts[len(parts)-1:]
 	}
-	slices.Reverse(parts)
+	parts[slices.Index(parts, last)] = last.WithText(b.excerpt(result, excerpt))
 	return result.WithParts(parts)
 }
 

@@ -38,12 +38,24 @@ func (b *builder) restore(out, messages []*conv.Message, from int, rounds []conv
 
 	// The results of a last round's hidden calls go with those of the client's own.
 	if len(last.Results) > 0 && last.Results[0].Role == conv.User && to < len(messages) && messages[to].Role == conv.User {
-		return append(out, messages[to].With(slices.Concat(last.Results[0].Blocks, messages[to].Blocks))), to + 1
+		blocks := slices.Concat(last.Results[0].Blocks, messages[to].Blocks)
+		slices.SortStableFunc(blocks, resultsFirst)
+		return append(out, messages[to].With(blocks)), to + 1
 	}
 	for out = append(out, last.Results...); len(last.Later) > 0 && to < len(messages) && messages[to].Role == conv.ToolOutput; to++ {
 		out = append(out, messages[to])
 	}
 	return append(out, last.Later...), to
+}
+
+func resultsFirst(a, b *conv.Block) int {
+	switch {
+	case (a.Kind == conv.Result) == (b.Kind == conv.Result):
+		return 0
+	case a.Kind == conv.Result:
+		return -1
+	}
+	return 1
 }
 
 // splitAt divides messages after their first n blocks.
@@ -64,7 +76,7 @@ func splitAt(messages []*conv.Message, n int) (before, after []*conv.Message) {
 func (b *builder) answers(e conv.Placed) wire.Answers {
 	answers := make([]wire.Answer, len(e.Round.Answers))
 	for i, a := range e.Round.Answers {
-		answers[i] = wire.Answer{CallID: a.CallID, Failed: a.Failed}
+		answers[i] = wire.Answer{CallID: a.CallID, Failed: a.Failed, Needed: a.Remarks}
 		switch {
 		case a.Excerpt != nil:
 			answers[i].Text = b.readBack(a.Excerpt, e.At)
@@ -74,7 +86,7 @@ func (b *builder) answers(e conv.Placed) wire.Answers {
 			answers[i].Text = a.Block
 			for _, d := range a.Loads {
 				if d.Tool != nil {
-					answers[i].Loads, b.addsTools = append(answers[i].Loads, d.Tool), true
+					answers[i].Loads = append(answers[i].Loads, d.Tool)
 				}
 			}
 		}

@@ -19,6 +19,12 @@ type blockLayout struct {
 	// body is the text of a text block or the content of a result.
 	body   span
 	marker span
+	// hidesMarker means a marker somewhere within a block that thermos does not look into.
+	hidesMarker bool
+}
+
+func hidesMarker(b *conv.Block) bool {
+	return layoutOf(b).hidesMarker || slices.ContainsFunc(b.Parts, hidesMarker)
 }
 
 // mediaSize is the length of a text that costs about what a picture does.
@@ -118,6 +124,7 @@ func opaque(kind conv.Kind, id string, o object, slot slotKind) *conv.Block {
 	b := newBlock(o, slot)
 	content := without(o.raw, b.Layout.(*blockLayout).marker)
 	b.Kind, b.ID, b.Size = kind, id, len(content)
+	b.Layout.(*blockLayout).hidesMarker = (kind == conv.Other || kind == conv.Media) && bytes.Contains(content, []byte(`"cache_control"`))
 	if kind == conv.Reasoning && id != "" {
 		content = []byte(id)
 	}

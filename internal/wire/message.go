@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/thermos-proxy/thermos/internal/conv"
@@ -56,7 +57,7 @@ func parseMessage(d conv.Dialect, raw []byte) *conv.Message {
 	default:
 		parseSlots(d, m, o)
 	}
-	m.Marked = o.get("cache_control") != nil
+	m.Marked = o.get("cache_control") != nil || slices.ContainsFunc(m.Blocks, hidesMarker)
 	m.Fleeting = o.text("clear_at") == "next_user_message"
 	for _, b := range m.Blocks {
 		// OpenAI takes no marks on a model's own output.

@@ -105,8 +105,9 @@ type Answer struct {
 	CallID string
 	Text   *conv.Block
 	Failed bool
-	// Loads are definitions to load in the provider's own way. Text is then shown only where it may stand beside them.
-	Loads []*conv.Tool
+	// Loads are definitions to load in the provider's own way. Text is then left out where it may not stand beside them, unless it is Needed.
+	Loads  []*conv.Tool
+	Needed bool
 }
 
 // Answers is how a dialect carries the answers to one round.
@@ -120,12 +121,14 @@ type Answers struct {
 // Spell arranges the answers to one round.
 func Spell(d conv.Dialect, answers []Answer) Answers {
 	var out Answers
-	var results []*conv.Block
+	var results, asides []*conv.Block
 	var loads []*conv.Tool
 	for _, a := range answers {
 		parts := []*conv.Block{a.Text}
 		if loads = append(loads, a.Loads...); len(a.Loads) > 0 && d == conv.Messages {
-			parts = references(a.Loads)
+			if parts = references(a.Loads); a.Needed {
+				asides = append(asides, a.Text)
+			}
 		}
 		result := &conv.Block{Kind: conv.Result, ID: a.CallID, Failed: a.Failed, Markable: true}
 		results = append(results, result.WithParts(parts))
@@ -137,7 +140,7 @@ func Spell(d conv.Dialect, answers []Answer) Answers {
 			out.Deferred = append(out.Deferred, t)
 		}
 		if len(results) > 0 {
-			out.Results = []*conv.Message{{Role: conv.User, Blocks: results}}
+			out.Results = []*conv.Message{{Role: conv.User, Blocks: append(results, asides...)}}
 		}
 		return out
 	}
@@ -208,13 +211,26 @@ func Beside(d conv.Dialect, a conv.Abilities, m *conv.Message, b *conv.Block) bo
 // OperatorMayInterrupt reports whether an operator's message may stand between two of the user's.
 func OperatorMayInterrupt(d conv.Dialect) bool { return d != conv.Messages }
 
-// Qualify gives their namespace back to the calls of tools that thermos added
+// Mend returns a history that thermos has had a hand in, valid again. It changes the list, and none of its messages.
+func Mend(d conv.Dialect, history []*conv.Message) []*conv.Message {
+	if d != conv.Responses {
+		return history
+	}
+	qualify(history)
+	// Reasoning is refused without the item that followed it, which may have been a hidden call that was cut off.
+	kept := history[:0]
+	for i, m := range history {
+		if len(m.Blocks) != 1 || m.Blocks[0].Kind != conv.Reasoning || i+1 == len(history) || history[i+1].Role == conv.Assistant {
+			kept = append(kept, m)
+		}
+	}
+	return kept
+}
+
+// qualify gives their namespace back to the calls of tools that thermos added
 // by message. Responses calls such a tool in a namespace of its own name and
 // wants it replayed so; the client, which declared a plain tool, never sees it.
-func Qualify(d conv.Dialect, history []*conv.Message) {
-	if d != conv.Responses {
-		return
-	}
+func qualify(history []*conv.Message) {
 	added := map[string]bool{}
 	for i, m := range history {
 		if len(m.Blocks) != 1 {
@@ -235,3 +251,6 @@ func Qualify(d conv.Dialect, history []*conv.Message) {
 
 // NamesNamespaces reports whether calls to tools added by message come in a namespace that the client must not see.
 func NamesNamespaces(d conv.Dialect) bool { return d == conv.Responses }
+
+// ChoosesAddedTools reports whether tool_choice may name a tool that a message added.
+func ChoosesAddedTools(d conv.Dialect) bool { return d == conv.Responses }

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"strconv"
+	"strings"
 
 	"github.com/thermos-proxy/thermos/internal/conv"
 )
@@ -23,6 +24,9 @@ func (r *Request) readParams() {
 	r.ChoseBinding = parseObject(r.param("thinking")).get("block_binding") != nil
 	if control := r.param("cache_control"); control != nil {
 		r.AutoMarker = conv.Marker{Set: true, TTL: markerTTL(control)}
+	}
+	for _, format := range [...]object{parseObject(r.param("response_format")), parseObject(r.param("text")).child("format"), parseObject(r.param("output_config")).child("format")} {
+		r.Structured = r.Structured || strings.HasPrefix(format.text("type"), "json")
 	}
 	choices, _ := strconv.Atoi(string(r.param("n")))
 	r.ManyChoices = choices > 1
@@ -55,6 +59,7 @@ func (r *Request) readToolChoice(raw []byte) {
 		}
 	}
 	name(choice)
+	r.NoCalls = unquote(raw) == "none" || choice.text("type") == "none"
 	r.Forced = len(r.Chosen) > 0 || unquote(raw) == "required" || choice.text("type") == "any"
 	for _, allowed := range [...]object{choice, choice.child("allowed_tools")} {
 		for tool := range elements(allowed.get("tools")) {

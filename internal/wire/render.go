@@ -62,7 +62,8 @@ func ChangesToolsFreely(d conv.Dialect, h http.Header) bool {
 // CanDropBlock reports whether Changes.DropBlock is valid for this request.
 func (r *Request) CanDropBlock() bool {
 	mode := parseObject(r.param("thinking")).text("type")
-	return r.Dialect == conv.Messages && !r.ChoseBinding && mode != "disabled" && mode != "between_tools"
+	// The later requests of a thread must have the settings of its first, and are not thermos's to change.
+	return r.Dialect == conv.Messages && !r.ChoseBinding && !r.HeldHistory && mode != "disabled" && mode != "between_tools"
 }
 
 // override writes a member's new value. A nil write removes the member.
@@ -183,11 +184,24 @@ func (m *member) write(w *writer) {
 	w.bytes(m.gaps[len(m.elements)])
 }
 
+// relist writes items in place of a member's elements, spaced as the client spaced those. m may be nil.
+func relist[T any](w *writer, m *member, items []T, write func(T)) {
+	if m == nil || len(m.elements) < 2 || len(items) == 0 {
+		list(w, items, write)
+		return
+	}
+	for i, item := range items {
+		w.bytes(m.gaps[min(i, len(m.elements)-1)])
+		write(item)
+	}
+	w.bytes(m.gaps[len(m.elements)])
+}
+
 // promptOverrides lists the members in which p differs from the client's prompt.
 func (r *Request) promptOverrides(w *writer, p *conv.Prompt) []override {
 	var overrides []override
 	if !slices.Equal(p.Tools, r.Tools) || !slices.Equal(p.Deferred, r.Deferred) {
-		overrides = append(overrides, override{"tools", func() { list(w, slices.Concat(p.Tools, p.Deferred), w.tool) }})
+		overrides = append(overrides, override{"tools", func() { relist(w, r.member("tools"), slices.Concat(p.Tools, p.Deferred), w.tool) }})
 	}
 	words := vocabularyOf(r.Dialect)
 	field, opening := r.splitSystem(p.System)
@@ -208,7 +222,7 @@ func (r *Request) promptOverrides(w *writer, p *conv.Prompt) []override {
 		overrides = append(overrides, override{words.system, func() { w.content(field.Blocks) }})
 	}
 	if !slices.Equal(opening, clientOpening) || !slices.Equal(p.History, r.History) {
-		overrides = append(overrides, override{words.history, func() { list(w, slices.Concat(opening, p.History), w.message) }})
+		overrides = append(overrides, override{words.history, func() { relist(w, r.member(words.history), slices.Concat(opening, p.History), w.message) }})
 	}
 	return overrides
 }

@@ -25,6 +25,7 @@ func parseTool(d conv.Dialect, raw []byte) *conv.Tool {
 		inner, offset = o.child(kind), o.field(kind).value.from
 	}
 	if t.Name = inner.text("name"); t.Name == "" {
+		t.Family = d == conv.Messages && kind != "mcp_toolset"
 		t.Name = strings.TrimSpace(kind + " " + o.text("server_label") + o.text("mcp_server_name"))
 	}
 	if description := inner.field("description").value; isString(description.of(inner.raw)) {

@@ -63,6 +63,17 @@ func (w *writer) message(m *conv.Message) {
 
 // changedMessage writes the client's own message around the blocks that it now holds.
 func (w *writer) changedMessage(m *conv.Message) {
+	start := len(w.segments)
+	w.slots(m)
+	for _, kind := range [...]slotKind{callsSlot, detailsSlot} {
+		// An empty list of calls is refused. This is rare enough to copy the message for.
+		if w.dialect == conv.Chat && m.Role == conv.Assistant && len(inSlot(m.Blocks, kind)) == 0 && len(inSlot(m.Origin.Blocks, kind)) > 0 {
+			w.segments = append(w.segments[:start], withMember(bytes.Join(w.segments[start:], nil), kind.member(), nil))
+		}
+	}
+}
+
+func (w *writer) slots(m *conv.Message) {
 	raw, layout, end := m.Origin.Raw, m.Layout.(messageLayout), 0
 	for _, s := range layout {
 		if blocks := inSlot(m.Blocks, s.kind); !slices.Equal(blocks, inSlot(m.Origin.Blocks, s.kind)) {

@@ -17,6 +17,8 @@ type chat struct {
 	// wholeCalls are the calls of a reply that is not streamed, in order.
 	wholeCalls []*part
 	identified bool
+	// parted means that this round's text has been set apart from that of the rounds before.
+	parted bool
 }
 
 // chatMessage gathers a message's members other than its calls.
@@ -40,16 +42,25 @@ type choice struct {
 
 func (c *chat) next() {
 	c.before = c.before.then(c.message)
-	c.message, c.wholeCalls, c.identified = chatMessage{}, nil, false
+	c.message, c.wholeCalls, c.identified, c.parted = chatMessage{}, nil, false, false
 	clear(c.choices)
 }
 
 func (m chatMessage) then(next chatMessage) chatMessage {
+	m.texts[0] = append(m.texts[0], gap(m.texts[0], next.texts[0])...)
 	for i, text := range next.texts {
 		m.texts[i] = append(m.texts[i], text...)
 	}
 	m.details = m.details.add(next.details)
 	return m
+}
+
+// gap returns what keeps the escaped texts of two rounds from running together in one string.
+func gap(before, after []byte) string {
+	if len(before) == 0 || len(after) == 0 || bytes.HasSuffix(before, []byte(" ")) || bytes.HasSuffix(before, []byte(`\n`)) {
+		return ""
+	}
+	return `\n\n`
 }
 
 func (c *chat) observe(e *event) {

@@ -23,12 +23,7 @@ func (c *chat) items() [][]byte {
 		if p.fate == dropped {
 			continue
 		}
-		arguments := enclose('"', p.arguments, '"')
-		if len(p.arguments) == 0 && !p.freeForm {
-			// Servers that parse the arguments of past calls refuse an empty string.
-			arguments = value(`"{}"`)
-		}
-		calls = calls.add(chatCall(p, p.name, arguments).without("index"))
+		calls = calls.add(chatCall(p, p.name, p.replayable()).without("index"))
 	}
 	if len(calls) > 0 {
 		message = message.set("tool_calls", calls.array())

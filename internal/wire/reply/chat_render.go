@@ -10,7 +10,8 @@ func (c *chat) render(e *event) (value, bool) {
 	if e.kind == stopping && (c.opts.HideUsage || c.again()) && data.get("choices").isEmpty() {
 		return nil, false
 	}
-	if len(e.parts) > 0 || c.spliced && (e.kind != other || c.again()) && data.isObject() {
+	opensText := c.later && !c.parted && len(e.said) > 0
+	if len(e.parts) > 0 || opensText || c.spliced && (e.kind != other || c.again()) && data.isObject() {
 		var ok bool
 		if data, ok = c.renderChunk(e); !ok {
 			return nil, false
@@ -77,7 +78,7 @@ func (c *chat) renderChoices(choices value, calls []*part) (rendered list) {
 		case c.later && index != 0, !c.opts.Stream && c.again() && index == 0:
 			continue
 		case c.later && c.opts.Stream:
-			message = message.without("role")
+			message = c.setApart(message.without("role"))
 		case c.later:
 			message = c.withEarlierRounds(message)
 		}
@@ -98,6 +99,16 @@ func (c *chat) renderChoices(choices value, calls []*part) (rendered list) {
 		rendered = rendered.add(c.withUsage(raw))
 	}
 	return rendered
+}
+
+// setApart starts a later round's text on a line of its own.
+func (c *chat) setApart(delta value) value {
+	text := delta.get("content").escaped()
+	if c.parted || len(text) == 0 {
+		return delta
+	}
+	c.parted = true
+	return delta.set("content", enclose('"', append([]byte(gap(c.before.texts[0], text)), text...), '"'))
 }
 
 func saysNothing(delta value) bool {

@@ -63,6 +63,15 @@ func (p *part) handed() conv.ToolCall {
 	return p.call()
 }
 
+// replayable returns the call's arguments as a request may carry them. Servers
+// that parse past calls refuse broken ones, and no client could repair a hidden call.
+func (p *part) replayable() value {
+	if !p.freeForm && (len(p.arguments) == 0 || p.fate == hidden && !value(unescape(p.arguments)).valid()) {
+		return value(`"{}"`)
+	}
+	return enclose('"', p.arguments, '"')
+}
+
 // argumentsKey is the member that holds the call's arguments in OpenAI's dialects.
 func (p *part) argumentsKey() string {
 	if p.freeForm {

@@ -317,6 +317,9 @@ func (r *responses) items() [][]byte {
 		}
 		// Only replies may say who created an item, or give reasoning a status.
 		item := p.raw.without("created_by")
+		if p.fate == hidden {
+			item = item.set(p.argumentsKey(), p.replayable())
+		}
 		if item.get("type").is("reasoning") {
 			items = append(items, item.without("status"))
 		} else {

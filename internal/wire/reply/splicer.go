@@ -277,6 +277,19 @@ func (s *Splicer) endWhole(dst []byte) ([]byte, error) {
 	return append(dst, s.echo(body)...), nil
 }
 
+// Abandon ends a round that broke off, with those of its parts that are whole, and returns it.
+func (s *Splicer) Abandon() *Round {
+	s.dropUndecided()
+	for _, p := range s.parts {
+		// Chat has no event for the end of a call.
+		if p.fate == passed && !p.ended && (s.opts.Dialect != conv.Chat || !p.closed()) {
+			p.fate = dropped
+		}
+	}
+	s.finish(true)
+	return s.round
+}
+
 // Next begins another round. It follows End of a round that has Again set.
 func (s *Splicer) Next() {
 	s.earlier.add(s.usage)

@@ -1,0 +1,49 @@
+package deferload
+
+import (
+	"reflect"
+	"slices"
+
+	"github.com/go-json-experiment/json"
+
+	"github.com/thermos-proxy/thermos/internal/conv"
+)
+
+// onlyReworded reports whether t differs from the resident tool of its name in
+// descriptions alone. Calls to the old form are then calls to the new one.
+func (st *Stage) onlyReworded(h *conv.Head, t *conv.Tool) bool {
+	i := slices.IndexFunc(h.Tools, func(resident *conv.Tool) bool { return resident.Name == t.Name })
+	if i < 0 || !t.Function {
+		return false
+	}
+	resident := h.Tools[i]
+	if resident.Frame == t.Frame {
+		return true
+	}
+	return compile(st, "reworded", resident.Frame.Then(t.Frame), 1, func() bool {
+		var before, after any
+		if json.Unmarshal(resident.Schema, &before) != nil || json.Unmarshal(t.Schema, &after) != nil || reflect.DeepEqual(before, after) {
+			// With equal schemas, it is some other member of the definition that has changed.
+			return false
+		}
+		return reflect.DeepEqual(undescribed(before), undescribed(after))
+	})
+}
+
+// undescribed removes the descriptions from a schema.
+func undescribed(schema any) any {
+	switch schema := schema.(type) {
+	case map[string]any:
+		if _, isText := schema["description"].(string); isText {
+			delete(schema, "description")
+		}
+		for _, member := range schema {
+			undescribed(member)
+		}
+	case []any:
+		for _, element := range schema {
+			undescribed(element)
+		}
+	}
+	return schema
+}
