@@ -44,7 +44,7 @@ func (c *conversation) answer(id string) {
 	case !c.Images:
 		text = c.excerpt(c.bulk)
 	}
-	c.add(strings.ReplaceAll(c.script.replied+template, idSlot, id), text)
+	c.add(strings.ReplaceAll(c.replied+template, idSlot, id), text)
 	c.turns++
 	c.now = c.now.Add(7 * time.Second)
 }

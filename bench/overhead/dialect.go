@@ -29,10 +29,10 @@ type dialect struct {
 	// has the last two.
 	user, result, pasted, image string
 	marker                      string
-	// replied is a reply as the client sends it back.
-	replied func(r reply) string
-	// events returns a reply's stream, and the index of the first of its text events.
-	events func(r reply) ([]string, int)
+	// resend returns a reply as the client sends it back.
+	resend func(r reply) string
+	// stream returns a reply's stream, and the index of the first of its text events.
+	stream func(r reply) ([]string, int)
 	// callID opens the id of a reply's call, and end is found in a stream's last event.
 	callID, end string
 	// system is the path of the system prompt in a request.
@@ -102,11 +102,11 @@ func messagesDialect() dialect {
 		result: result + `"<id>\n<text>"<marker>}]}`,
 		pasted: result + `"Too long."},{"type":"text","text":"<id>\n<text>"<marker>}]}`,
 		image:  result + `[{"type":"image","source":{"type":"base64","media_type":"image/png","data":"<id><text>"}}]<marker>}]}`,
-		replied: func(r reply) string {
+		resend: func(r reply) string {
 			return fmt.Sprintf(`,{"role":"assistant","content":[{"type":"thinking","thinking":%q,"signature":%q},`+
 				`{"type":"text","text":%q},{"type":"tool_use","id":"toolu_<id>","name":%q,"input":%s}]}`, thought, signature(), r.text(), r.tool, r.args)
 		},
-		events: messagesEvents, callID: `"toolu_`, end: "message_stop", system: "system",
+		stream: messagesEvents, callID: `"toolu_`, end: "message_stop", system: "system",
 	}
 }
 
@@ -150,11 +150,11 @@ func chatDialect() dialect {
 		tool:   `{"type":"function","function":{"name":%s,"description":%s,"parameters":%s}}`,
 		user:   `{"role":"user","content":"<own> <text>"}`,
 		result: result + `"<id>\n<text>"}`,
-		replied: func(r reply) string {
+		resend: func(r reply) string {
 			return fmt.Sprintf(`,{"role":"assistant","content":%q,"tool_calls":[{"id":"call_<id>","type":"function",`+
 				`"function":{"name":%q,"arguments":%q}}]}`, r.text(), r.tool, r.args)
 		},
-		events: chatEvents, callID: `"call_`, end: "[DONE]", system: "messages.0",
+		stream: chatEvents, callID: `"call_`, end: "[DONE]", system: "messages.0",
 	}
 }
 
@@ -184,12 +184,12 @@ func responsesDialect() dialect {
 		path: "/v1/responses", provider: "openai", header: openAIHeader,
 		opening: `{"model":"gpt-6.2-sol","stream":true,"store":false,"include":["reasoning.encrypted_content"],%s"tools":[%s],` +
 			`"input":[{"type":"message","role":"developer","content":[{"type":"input_text","text":"<system>"}]},`,
-		tidy:    openAICacheKey,
-		tool:    `{"type":"function","name":%s,"description":%s,"parameters":%s}`,
-		user:    `{"type":"message","role":"user","content":[{"type":"input_text","text":"<own> <text>"}]}`,
-		result:  `,{"type":"function_call_output","call_id":"call_<id>","output":"<id>\n<text>"}`,
-		replied: func(r reply) string { return "," + strings.Join(responsesItems(r), ",") },
-		events:  responsesEvents, callID: `"call_id":"call_`, end: "response.completed", system: "input.0",
+		tidy:   openAICacheKey,
+		tool:   `{"type":"function","name":%s,"description":%s,"parameters":%s}`,
+		user:   `{"type":"message","role":"user","content":[{"type":"input_text","text":"<own> <text>"}]}`,
+		result: `,{"type":"function_call_output","call_id":"call_<id>","output":"<id>\n<text>"}`,
+		resend: func(r reply) string { return "," + strings.Join(responsesItems(r), ",") },
+		stream: responsesEvents, callID: `"call_id":"call_`, end: "response.completed", system: "input.0",
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 
 	"github.com/thermos-proxy/thermos/bench/agent"
@@ -42,7 +43,7 @@ type script struct {
 func newScript(c Case) *script {
 	s := &script{Case: c, dialect: dialectOf(c.Dialect)}
 	system, own := equipment(c.Size)
-	all := append(own[:len(own):len(own)], catalogue(c.Catalogue)...)
+	all := slices.Concat(own, catalogue(c.Catalogue))
 	tidy := s.tidy
 	if c.Clock {
 		tidy, s.marker = "", ""
@@ -57,9 +58,9 @@ func newScript(c Case) *script {
 	if c.Logs {
 		r.tool, r.args = "Bash", `{"command":"go test -v ./internal/..."}`
 	}
-	s.replied = s.dialect.replied(r)
+	s.replied = s.resend(r)
 	r.words = words(shortReply + c.Events)
-	s.events, s.firstText = s.dialect.events(r)
+	s.events, s.firstText = s.stream(r)
 	s.endText = s.firstText + len(r.words)
 	s.divide()
 	return s
