@@ -51,7 +51,7 @@ func trials() []trial {
 		{setup{deepagents(false), sim.Messages, sonnet, 7}, halfPrice},
 		{setup{deepagents(true), sim.Responses, gpt6, 7}, halfPrice},
 		// Without store:false, thermos may not rewrite a first request, and so cannot defer its tools.
-		{setup{deepagents(false), sim.Responses, gpt6, 7}, 0},
+		{setup{deepagents(false), sim.Responses, gpt6, 7}, warmResume},
 		{setup{deepagents(false), sim.Chat, gpt5, 7}, 0},
 		{setup{deepagents(false), sim.Chat, gpt5, 3}, 0},
 		{setup{pi(), sim.Messages, opus, 3}, 0},
@@ -109,7 +109,7 @@ func (c trial) playThrough(t *testing.T) *session {
 		keep(t, fmt.Sprintf("agent-%02d.json", n), e.request)
 		keep(t, fmt.Sprintf("agent-%02d.reply", n), e.reply)
 	}
-	s.checkSound()
+	s.checkSound(c.recipe)
 	c.checkInvisible(t, traffic)
 	if model := s.tasks[0].prompts; len(model) > 0 && model[0].Model != c.model {
 		t.Errorf("the agent used %s", model[0].Model)
@@ -117,8 +117,8 @@ func (c trial) playThrough(t *testing.T) *session {
 	if c.promises&untouched != 0 {
 		checkUntouched(t, traffic, s.Log())
 	}
-	if rate := s.resumedHitRate(); c.promises&warmResume != 0 && rate <= 0.9 {
-		t.Errorf("the resume read %.0f%% of its prompt from the cache", 100*rate)
+	if c.promises&warmResume != 0 {
+		s.checkWarm(c.recipe)
 	}
 	if c.promises&halfPrice != 0 && s.tasks[0].searches == 0 {
 		t.Error("no tool was deferred and found")
@@ -194,12 +194,9 @@ func TestAResumeUnderALaterRunContinuesWarm(t *testing.T) {
 				}
 				w.moveOn()
 			}
-			s.checkSound()
-			rate := s.resumedHitRate()
-			t.Logf("the resume read %.1f%% of its prompt from the cache", 100*rate)
-			if rate <= 0.9 {
-				t.Error("want over 90%")
-			}
+			s.checkSound(c.recipe)
+			s.checkWarm(c.recipe)
+			t.Logf("the resume read %.0f%% of its prompt from the cache", 100*s.resume().HitRate())
 		})
 	}
 }

@@ -27,6 +27,9 @@ type recipe struct {
 	date string
 	// passesLargeOutput means that it sends tens of kilobytes of a large output, and not just a pointer to a file.
 	passesLargeOutput bool
+	// rewritesHistory means that it changes old messages when it resumes. thermos lets such an edit stand, at the
+	// price of the cache and the bound reasoning that follow it.
+	rewritesHistory bool
 	// owns lists its own tools that have the name of one of thermos's.
 	owns []string
 	// launch writes its settings and returns its command.
@@ -194,7 +197,7 @@ func pi() recipe {
 func qwen() recipe {
 	return recipe{
 		name: "qwen", memory: "QWEN.md", skills: ".qwen/skills", date: "January 2, 2006", owns: []string{"tool_search", "tool_call"},
-		subagent: markdownSubagent(".qwen/agents", ""),
+		subagent: markdownSubagent(".qwen/agents", ""), rewritesHistory: true,
 		// On a busy machine it loses the output of a command that ends at once.
 		shell:    func(command string) call { return shellTool("run_shell_command")(command + "; sleep 0.5") },
 		delegate: delegateTool("agent", object{"run_in_background": false}),
@@ -218,10 +221,11 @@ func qwen() recipe {
 	}
 }
 
+// openclaw runs without its gateway, and so cannot start a subagent.
 func openclaw() recipe {
 	return recipe{
 		name: "openclaw", memory: "AGENTS.md", skills: "skills", date: time.DateOnly, owns: []string{"tool_search", "tool_call"},
-		shell: shellTool("exec"), passesLargeOutput: true,
+		shell: shellTool("exec"), passesLargeOutput: true, rewritesHistory: true,
 		mcp: func(server, tool string, args object) []call {
 			name := server + "__" + tool
 			return []call{callOf("tool_search", object{"query": name}), callOf("tool_call", object{"id": name, "args": args})}
@@ -237,7 +241,7 @@ func openclaw() recipe {
 					"baseUrl": w.base(), "apiKey": fakeKey, "api": api, "models": []object{{"id": w.model, "name": w.model, "reasoning": w.dialect != sim.Chat}},
 				}}},
 			}))
-			return []string{w.program("openclaw"), "agent", "--local", "--session-id", "7c1f2a90-5be3-4d68-9a41-0e6d83b5c2f7", "--message", prompt}, nil
+			return []string{w.program("openclaw"), "agent", "--local", "--session-id", "7c1f2a90-5be3-4d68-9a41-0e6d83b5c2f7", "--message", prompt}, w.fakeDate()
 		},
 	}
 }

@@ -43,6 +43,8 @@ type session struct {
 	url    string
 	script script
 	tasks  []*task
+	// resumedAt counts the requests before the resume.
+	resumedAt int
 	// problems are the ways in which the agent failed at its tasks.
 	problems []string
 }
@@ -52,6 +54,7 @@ func newSession(t *testing.T) *session {
 	s.Server = sim.New(sim.Options{Model: s.script.reply})
 	listening := httptest.NewServer(s.Server)
 	s.url = listening.URL
+	t.ArtifactDir() // made now, so that it outlasts the cleanup below
 	t.Cleanup(func() {
 		listening.Close()
 		var index strings.Builder
@@ -67,6 +70,9 @@ func newSession(t *testing.T) *session {
 // run gives the agent the first task; any others are its subagents'. It returns what the agent printed.
 func (s *session) run(w *workspace, tasks []*task, wrapper ...string) string {
 	s.script.begin(tasks...)
+	if !w.resumed {
+		defer func() { s.resumedAt = len(s.Log()) }()
+	}
 	output, err := w.ask(tasks[0].prompt, wrapper...)
 	s.script.begin()
 	s.tasks = append(s.tasks, tasks...)
@@ -112,30 +118,53 @@ func (s *session) checkNews(w *workspace, prompt string, began time.Time) {
 	}
 }
 
-// resumedHitRate is the share of the last task's first prompt that was read from the cache.
-func (s *session) resumedHitRate() float64 {
+// resume returns the record of the last task's first request.
+func (s *session) resume() sim.Record {
 	last := s.tasks[len(s.tasks)-1]
 	for _, r := range s.Log() {
 		if len(last.prompts) > 0 && r.Prompt == last.prompts[0] {
-			return r.HitRate()
+			return r
 		}
 	}
-	return 0
+	return sim.Record{}
 }
 
 // checkSound fails the test unless the tasks were done, with nothing refused or dropped.
-func (s *session) checkSound() {
+func (s *session) checkSound(agent recipe) {
 	s.t.Helper()
 	for _, problem := range s.problems {
 		s.t.Error(problem)
 	}
+	dropped := 0
 	for n, r := range s.Log() {
-		if r.Rejection != "" || len(r.ModelFaults) > 0 {
+		excused := agent.rewritesHistory && n >= s.resumedAt
+		// thermos answers that one refusal by asking the provider to drop the reasoning.
+		if r.Rejection != "" && (!excused || s.Bill().Rejected > 1) || len(r.ModelFaults) > 0 {
 			s.t.Errorf("request %d: %s%s", n, r.Rejection, strings.Join(r.ModelFaults, "; "))
 		}
+		if !excused {
+			dropped += r.Dropped
+		}
 	}
-	if dropped := s.Bill().Dropped; dropped > 0 {
+	if dropped > 0 {
 		s.t.Errorf("the provider dropped reasoning %d times", dropped)
+	}
+}
+
+// checkWarm fails the test unless the resume read over 90% of its prompt from the cache. For an agent that rewrites
+// its history, that is of its tools and system prompt.
+func (s *session) checkWarm(agent recipe) {
+	s.t.Helper()
+	r := s.resume()
+	size := r.Input()
+	if agent.rewritesHistory && r.Prompt != nil {
+		size = sim.Tokens(r.Prompt.System)
+		for _, tool := range r.Prompt.Tools {
+			size += sim.Tokens(tool.Description + tool.Schema)
+		}
+	}
+	if r.Read*10 <= size*9 {
+		s.t.Errorf("the resume read %d tokens from the cache, want over 90%% of %d", r.Read, size)
 	}
 }
 
@@ -152,5 +181,5 @@ func (s *session) figures() string {
 	if bill.Dropped > 0 {
 		cost += ", loses reasoning"
 	}
-	return fmt.Sprintf("%.0f%% | %.0f%% | %s", 100*bill.HitRate(), 100*s.resumedHitRate(), cost)
+	return fmt.Sprintf("%.0f%% | %.0f%% | %s", 100*bill.HitRate(), 100*s.resume().HitRate(), cost)
 }

@@ -98,6 +98,19 @@ func (w *workspace) zone() string {
 	return firstZone
 }
 
+// fakeDate returns variables that move the date without changing the zone, for an agent that would restamp its
+// history in the new one.
+func (w *workspace) fakeDate() []string {
+	libraries, _ := filepath.Glob("/usr/lib/*/faketime/libfaketimeMT.so.1")
+	if len(libraries) == 0 {
+		w.t.Skip("this agent needs the faketime package")
+	}
+	if w.resumed {
+		return nil
+	}
+	return []string{"TZ=" + laterZone, "LD_PRELOAD=" + libraries[0], "FAKETIME=-1d", "FAKETIME_DONT_FAKE_MONOTONIC=1", "NO_FAKE_STAT=1"}
+}
+
 // base is the base URL as the providers' SDKs take it.
 func (w *workspace) base() string {
 	if w.dialect == sim.Messages {
