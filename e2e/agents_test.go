@@ -123,6 +123,7 @@ func (c trial) playThrough(t *testing.T) *session {
 	if c.promises&halfPrice != 0 && s.tasks[0].searches == 0 {
 		t.Error("no tool was deferred and found")
 	}
+	t.Logf("the model searched thermos's catalogue %d times and read back %d cuts", s.tasks[0].searches, s.tasks[0].readBacks)
 	return s
 }
 

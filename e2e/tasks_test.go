@@ -19,9 +19,9 @@ const (
 	logLines    = 4000
 )
 
-// projectFiles returns source files of 200 B to 9 KB, and a 200 KB log.
+// projectFiles returns source files of 200 B to 9 KB, and a test run that prints 200 KB.
 func projectFiles() map[string]string {
-	files := map[string]string{"release.txt": "The release is called marmalade.\n"}
+	files := map[string]string{"release.txt": "The release is called marmalade.\n", "run-tests.sh": "cat tests.log\n"}
 	sizes := []int{300, 1200, 6000, 500, 2400, 200, 800, 9000, 1500}
 	for n := range sourceFiles {
 		var source strings.Builder
@@ -65,7 +65,7 @@ func resumedTask(steps []step) *task {
 func (w *workspace) firstRun() []*task {
 	// Agents keep the start of a large output, or its end, or only the name of a file that holds it.
 	// Where it gets much of it, the model needs a line well inside that part.
-	large := step{w.shell("cat tests.log"), `case \d+ of`}
+	large := step{w.shell("sh run-tests.sh"), `case \d+ of`}
 	if w.passesLargeOutput {
 		large.want = `case (0350|3650) of`
 	}
