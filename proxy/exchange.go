@@ -125,7 +125,7 @@ func (x *exchange) observe(a arrival) {
 
 func (x *exchange) identify(t *turn) {
 	if newest := t.thread.Newest(); newest != nil {
-		x.account.Conversation, x.account.Turn, x.account.Parent = newest.Conversation, newest.ID, t.thread.Continues()
+		x.account.Conversation, x.account.Turn, x.account.Parent = newest.Conversation, newest.Request, newest.Follows
 	}
 }
 

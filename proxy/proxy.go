@@ -39,7 +39,7 @@ type Proxy struct {
 }
 
 // parserBudget bounds the memory that makes a repeated request cheap to parse.
-const parserBudget = 192 << 20
+const parserBudget = 128 << 20
 
 const maxDecoding = 4
 

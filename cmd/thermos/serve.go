@@ -38,6 +38,7 @@ func (c *ServeCmd) Run(ctx context.Context, cli *kong.Context) error {
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	defer signal.Stop(signals)
 
+	defer paceCollector()()
 	r, err := c.start(ctx, withLogger(newLogger(cli.Stderr)))
 	if err != nil {
 		return err

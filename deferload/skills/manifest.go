@@ -23,7 +23,7 @@ const (
 
 var (
 	// validName is wider than the format's lower case, digits and hyphens, but admits no markup.
-	validName = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN _.:+-]{0,63}$`)
+	validName = regexp.MustCompile(`^[\pL\pN][\pL\pM\pN _.:+-]*$`)
 	// fenced splits a file into its front matter, from the opening line's end, and its body.
 	fenced = regexp.MustCompile(`\A\s*---+[\t\p{Zs}]*(\n(?:.*\n)*?)---+[\t\p{Zs}]*(?:\n|\z)`)
 	// entryStart matches a line that ends the entry before it: a top-level key or comment.
@@ -63,7 +63,7 @@ func parseManifest(file, text string) (*manifest, error) {
 		Version:     hex.EncodeToString(sum[:4]),
 	}
 	switch {
-	case !validName.MatchString(m.Name):
+	case !validName.MatchString(m.Name) || utf8.RuneCountInString(m.Name) > maxNameLength:
 		return nil, errors.New("the name must be 1 to 64 letters, digits and hyphens")
 	case m.Description == "":
 		return nil, errors.New("the front matter has no description")
@@ -122,3 +122,6 @@ func repair(front string) string {
 }
 
 func oneLine(text string) string { return strings.Join(strings.Fields(text), " ") }
+
+// maxNameLength is the format's limit, in characters.
+const maxNameLength = 64

@@ -3,6 +3,7 @@ package conv
 import (
 	"slices"
 	"strings"
+	"unsafe"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -67,7 +68,9 @@ type Block struct {
 
 // NewText returns a text block of thermos's own.
 func NewText(text string) *Block {
-	return &Block{Kind: Text, Literal: Quote(text), Markable: true, Sum: SumText(text), Size: len(text)}
+	b := &Block{Kind: Text, Literal: Quote(text), Markable: true}
+	b.Sum, b.Size = SumLiteral(b.Literal[0])
+	return b
 }
 
 // Derive returns a copy of b that may be changed.
@@ -178,5 +181,5 @@ func (l Literal) String() string {
 	}
 	// The only error in a validated string is a lone surrogate, which has been replaced in the output.
 	text, _ := jsontext.AppendUnquote(make([]byte, 0, len(raw)), raw)
-	return string(text)
+	return unsafe.String(unsafe.SliceData(text), len(text))
 }

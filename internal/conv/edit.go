@@ -162,3 +162,27 @@ type Placed struct {
 	// Foreign means that it was made under another head.
 	Foreign bool
 }
+
+// Size is about what an edit takes in memory.
+func (e *Edit) Size() int {
+	const structure, perEntry = 400, 64
+	size := structure + 2*len(e.Text)
+	for _, shown := range e.Shows {
+		size += perEntry * (1 + len(shown.Items))
+	}
+	for _, d := range e.Added {
+		size += 2 * len(d.JSON)
+	}
+	if e.Round != nil {
+		for _, item := range e.Round.JSON {
+			size += 2 * len(item)
+		}
+		for _, a := range e.Round.Answers {
+			size += 2 * len(a.Text)
+			for _, d := range a.Loads {
+				size += 2 * len(d.JSON)
+			}
+		}
+	}
+	return size
+}

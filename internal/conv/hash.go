@@ -1,10 +1,12 @@
 package conv
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
 	"fmt"
+	"unsafe"
 )
 
 // Hash is the first half of a SHA-256 sum. The ledger stores hashes, so what
@@ -17,8 +19,17 @@ func Sum(data []byte) Hash {
 	return Hash(sum[:16])
 }
 
-// SumText is the Sum of a text block.
-func SumText(text string) Hash { return Sum([]byte(text)) }
+// SumText hashes text.
+func SumText(text string) Hash { return Sum(unsafe.Slice(unsafe.StringData(text), len(text))) }
+
+// SumLiteral returns the Sum and about the Size of a text block, given as a JSON string in any spelling.
+func SumLiteral(literal []byte) (sum Hash, size int) {
+	// Only these escapes are optional, so without them the string is spelt as Quote would spell it.
+	if bytes.Contains(literal, []byte(`\u`)) || bytes.Contains(literal, []byte(`\/`)) {
+		literal = Quote(Literal{literal}.String())[0]
+	}
+	return Sum(literal), max(len(literal)-len(`""`)-bytes.Count(literal, []byte(`\`)), len(literal)/2-1)
+}
 
 // SumStrings hashes a list of strings.
 func SumStrings(parts ...string) Hash {

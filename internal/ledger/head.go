@@ -104,9 +104,6 @@ func (t *Thread) formRecord(p *pinned) store.Record {
 	return store.Record{Key: t.formKey(p.Form), Value: value, Mode: store.Point}
 }
 
-// formRefresh is how stale a form's time may be: it is rewritten when a conversation enters a new such period.
-const formRefresh = time.Minute
-
 // WarmForm returns an equal set of tools as this credential last sent it, if
 // that was within ttl. Sharing a form is only a saving, so a fault yields nil.
 func (t *Thread) WarmForm(ctx context.Context, set conv.Hash, ttl time.Duration) []*conv.Tool {
@@ -115,7 +112,7 @@ func (t *Thread) WarmForm(ctx context.Context, set conv.Hash, ttl time.Duration)
 		return nil
 	}
 	key, used := conv.Hash(value), time.Unix(int64(binary.BigEndian.Uint64(value[len(conv.Hash{}):])), 0)
-	if t.Now.Sub(used) > ttl+formRefresh {
+	if t.Now.Sub(used) > ttl+storeInterval {
 		return nil
 	}
 	if value, err = t.ledger.read(ctx, key); err != nil {

@@ -5,6 +5,9 @@
 // by proof: it must carry a reply that thermos relayed. The ledger holds heads,
 // attachments, byte ranges and hidden rounds, and no user message, tool result
 // or credential. It touches nothing but its store.
+//
+// Most turns decide nothing. Such a turn stays in memory: any process that
+// knows only an earlier reply of the conversation sends the same bytes.
 package ledger
 
 import (
@@ -25,17 +28,21 @@ import (
 type Ledger struct {
 	store  store.Store
 	parser *wire.Parser
-	// Turns and heads never change, so a copy in memory is never stale. Proofs
-	// are always read from the store: that is what makes forgetting immediate.
+	// Turns and heads never change, so a copy in memory is never stale.
 	turns *memo.Cache[conv.Hash, *Turn]
 	heads *memo.Cache[conv.Hash, *pinned]
+	// proofs are those that this process made.
+	proofs *memo.Cache[conv.Hash, *Turn]
 }
 
-const turnBudget, headBudget = 48 << 20, 48 << 20
+const turnBudget, headBudget, proofBudget = 24 << 20, 32 << 20, 8 << 20
 
 // New returns a ledger kept in s.
 func New(s store.Store, parser *wire.Parser) *Ledger {
-	return &Ledger{s, parser, memo.New[conv.Hash, *Turn](turnBudget), memo.New[conv.Hash, *pinned](headBudget)}
+	return &Ledger{
+		store: s, parser: parser, turns: memo.New[conv.Hash, *Turn](turnBudget),
+		heads: memo.New[conv.Hash, *pinned](headBudget), proofs: memo.New[conv.Hash, *Turn](proofBudget),
+	}
 }
 
 // Tag is a random text that is the same for as long as the store lasts.
@@ -59,11 +66,23 @@ type Turn struct {
 	Time       time.Time `json:"time"`
 	// Growth is how the client's history stood.
 	Growth Growth `json:"growth"`
-	// Amends means that the turn adds to its parent's request and is none of its own.
-	Amends bool `json:"amends,omitzero"`
+	// Request identifies the client's request, which may make further turns while it is under way. Follows is the one before it.
+	Request conv.Hash `json:"request"`
+	Follows conv.Hash `json:"follows,omitzero"`
 	// DropBlock means that the provider has to be asked to drop reasoning that no longer matches.
 	DropBlock bool         `json:"drop_block,omitzero"`
 	Edits     []*conv.Edit `json:"edits,omitempty"`
+
+	// unstored counts the turns up to this one that are in memory only. Such a turn is no other's Parent.
+	unstored int
+}
+
+// stored returns the id of the turn or, if the store lacks it, of the one that stands for it there.
+func (t *Turn) stored() conv.Hash {
+	if t.unstored > 0 {
+		return t.Parent
+	}
+	return t.ID
 }
 
 func marshal(record any) ([]byte, error) {
@@ -86,12 +105,18 @@ func (l *Ledger) turn(ctx context.Context, d conv.Dialect, id conv.Hash) (*Turn,
 	if err := l.parseEdits(d, t.Edits); err != nil {
 		return nil, fmt.Errorf("turn %s is damaged: %w", id, err)
 	}
-	l.keep(t, len(values[0]))
+	l.turns.Put(id, t, t.size())
 	return t, nil
 }
 
-// keep holds a turn in memory, where it takes its record's size as text and again as blocks.
-func (l *Ledger) keep(t *Turn, size int) { l.turns.Put(t.ID, t, 2*size) }
+// size is about what a turn takes in memory.
+func (t *Turn) size() int {
+	size := 400
+	for _, e := range t.Edits {
+		size += e.Size()
+	}
+	return size
+}
 
 // eachDefinition calls visit on every tool that the edits give the model.
 func eachDefinition(edits []*conv.Edit, visit func(*conv.Definition)) {

@@ -102,14 +102,31 @@ func (t *Thread) Prove(ctx context.Context, r Relayed) error {
 			t.proofs = append(t.proofs, t.idKey(id))
 		}
 	}
+	identified := len(t.proofs) > 0
 	if r.Said != nil {
 		t.proofs = append(t.proofs, t.saidProof(r)...)
 	}
-	if len(t.proofs) == known {
+	switch {
+	case len(t.proofs) == known:
+		return nil
+	case !identified && t.Newest().unstored > 0:
+		// Without its record, a reply that has no id could be taken for a fork's.
+		return t.Amend(ctx, false)
+	}
+	turn, keys := t.Newest(), t.proofs[known:]
+	if t.remember(keys, turn); turn.unstored > 0 {
 		return nil
 	}
-	_, err := t.ledger.store.Write(ctx, t.Newest().Conversation, t.Now, t.proofRecords(t.proofs[known:], t.Newest())...)
+	_, err := t.ledger.store.Write(ctx, turn.Conversation, t.Now, t.proofRecords(keys, turn)...)
 	return err
+}
+
+func (t *Thread) remember(proofs []conv.Hash, turn *Turn) {
+	// A proof keeps its turn in memory.
+	size := turn.size()
+	for _, key := range proofs {
+		t.ledger.proofs.Put(key, turn, size)
+	}
 }
 
 func (t *Thread) saidProof(r Relayed) []conv.Hash {

@@ -30,6 +30,8 @@ type Thread struct {
 	Seen int
 	// Growth describes the request's history.
 	Growth Growth
+	// Previous is when the request before this one was made, or zero.
+	Previous time.Time
 
 	ledger *Ledger
 	// scope is what a reply's hash counts under.
@@ -37,13 +39,15 @@ type Thread struct {
 	content content
 	// proofs are those of this request's reply so far.
 	proofs []conv.Hash
+	// probed means that the newest turn was found by its request and not by its reply.
+	probed bool
 	// repeats counts the turns that were made for this very history.
 	repeats int
 }
 
 // Bounds on the search of a history that is unknown, or much edited.
 const (
-	maxRepliesByID   = 256
+	maxRepliesByID   = 32
 	maxRepliesByHash = 16
 	maxProbes        = 16
 	maxRepeats       = 8
@@ -55,16 +59,6 @@ func (t *Thread) Newest() *Turn {
 		return nil
 	}
 	return t.Turns[len(t.Turns)-1]
-}
-
-// Continues returns the first turn of the request before this one, or zero.
-func (t *Thread) Continues() conv.Hash {
-	for i := len(t.Turns) - 2; i >= 0; i-- {
-		if i == 0 || !t.Turns[i].Amends {
-			return t.Turns[i].ID
-		}
-	}
-	return conv.Hash{}
 }
 
 // Head returns the head that was in force at one of Turns.
@@ -82,6 +76,10 @@ func (l *Ledger) Recall(ctx context.Context, q Query) (*Thread, error) {
 	_, t.Seen, _ = conv.NewestReply(q.View.History, conv.Unfinished(q.View.History))
 	turn, end, err := t.newestProven(ctx)
 	if turn != nil && err == nil {
+		// Memory does not know what another process has made the store forget.
+		_, err = l.read(ctx, turn.stored())
+	}
+	if turn != nil && err == nil {
 		turn, err = t.followUnanswered(ctx, turn, end)
 	}
 	if turn != nil && err == nil {
@@ -89,6 +87,9 @@ func (l *Ledger) Recall(ctx context.Context, q Query) (*Thread, error) {
 	}
 	if errors.Is(err, errGone) {
 		t.Turns, err = nil, nil
+	}
+	if newest := t.Newest(); newest != nil {
+		t.Previous = newest.Time
 	}
 	t.Growth = grow(t.content, t.Newest(), q.Now, q.TTL)
 	return t, err
@@ -119,8 +120,8 @@ func (t *Thread) newestProven(ctx context.Context) (*Turn, int, error) {
 				uncalled = append(uncalled, [2]int{from, to})
 			}
 		}
-		// Nearly always the newest reply answers, so ask in batches that double.
-		if !ok || n&(n-1) == 0 {
+		// Nearly always the newest reply answers, and failing that one of the next few.
+		if !ok || n == 1 || n == 1+maxUnstored || n == maxRepliesByID {
 			var err error
 			if turn, end, err = t.firstProven(ctx, candidates, func(*Turn) bool { return true }); err != nil {
 				return nil, 0, err
@@ -160,6 +161,16 @@ func (t *Thread) admits(turn *Turn) bool {
 }
 
 func (t *Thread) firstProven(ctx context.Context, candidates []candidate, admit func(*Turn) bool) (*Turn, int, error) {
+	var remembered *Turn
+	end := 0
+	for i, c := range candidates {
+		if turn, ok := t.ledger.proofs.Get(c.key); ok && admit(turn) {
+			// Only a later reply, which another process relayed, could be a better proof.
+			remembered, end = turn, c.end
+			candidates = slices.DeleteFunc(candidates[:i], func(c candidate) bool { return c.end == end })
+			break
+		}
+	}
 	values, err := t.readAll(ctx, candidates)
 	for i, value := range values {
 		if len(value) != len(conv.Hash{}) {
@@ -170,7 +181,7 @@ func (t *Thread) firstProven(ctx context.Context, candidates []candidate, admit 
 			return turn, candidates[i].end, err
 		}
 	}
-	return nil, 0, err
+	return remembered, end, err
 }
 
 func (t *Thread) readAll(ctx context.Context, candidates []candidate) ([][]byte, error) {
@@ -188,13 +199,19 @@ func (t *Thread) readAll(ctx context.Context, candidates []candidate) ([][]byte,
 // It is the same in every process, so that racing replicas agree, and so that
 // a request whose reply never came back whole can be found again.
 func (t *Thread) turnID(parent *Turn, n int) conv.Hash {
-	return conv.SumStrings("turn", t.View.Model).Then(parent.ID).Then(t.Credential).Then(t.Steady).Then(t.content.key(t.content.before[n]))
+	return conv.SumStrings("turn", t.View.Model).Then(parent.stored()).Then(t.Credential).Then(t.Steady).Then(t.content.key(t.content.before[n]))
 }
 
 // followUnanswered follows turn, whose reply ends at end, to the requests that
 // were made after it but failed, were interrupted or are now being retried.
 func (t *Thread) followUnanswered(ctx context.Context, turn *Turn, end int) (*Turn, error) {
 	history := t.View.History
+	// A reply whose ids prove nothing came from a turn that decided nothing, and so did all before it.
+	for from, to, ok := conv.NewestReply(history, len(history)); ok && to > end; from, to, ok = conv.NewestReply(history, from) {
+		if keys, _ := t.idKeys(history[from:to]); len(keys) > 0 {
+			end = to
+		}
+	}
 	for range maxProbes {
 		var candidates []candidate
 		for n := end + 1; n < len(history) && len(candidates) < maxProbes; n++ {
@@ -215,6 +232,7 @@ func (t *Thread) followUnanswered(ctx context.Context, turn *Turn, end int) (*Tu
 			return turn, err
 		}
 		// Retries of that request are found from the same end.
+		t.probed = true
 		turn, end, t.Seen = next, candidates[found].end-1, max(t.Seen, candidates[found].end)
 	}
 	// A retry that another process served shows up when Record loses its claim.
@@ -233,7 +251,7 @@ func (t *Thread) followUnanswered(ctx context.Context, turn *Turn, end int) (*Tu
 func (t *Thread) loadAncestors(ctx context.Context, turn *Turn) error {
 	// A client that keeps summarising its history must not drag every turn of its past along.
 	limit := 8*len(t.View.History) + 256
-	t.Turns = append(make([]*Turn, 0, len(t.View.History)/2+4), turn)
+	t.Turns = append(make([]*Turn, 0, 32), turn)
 	for last := turn; !last.Parent.IsZero() && len(t.Turns) <= limit; {
 		id := last.Parent
 		if len(t.Turns) == limit {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"time"
 
 	"github.com/thermos-proxy/thermos/internal/conv"
 	"github.com/thermos-proxy/thermos/internal/ledger/store"
@@ -35,19 +36,33 @@ func (t *Thread) Fix(d *Decision) ([]store.Record, error) {
 	return records, nil
 }
 
-// Record makes a decision durable, with the records that Fix returned, as the thread's newest turn.
+// A turn that decides nothing is stored all the same once in so many turns, or
+// in so long. That keeps the search for a proof short, and the conversation alive.
+const (
+	maxUnstored   = 8
+	storeInterval = time.Minute
+)
+
+// Record makes a decision the thread's newest turn, and durable with the records that Fix returned.
 func (t *Thread) Record(ctx context.Context, d Decision, records []store.Record) error {
 	parent := t.Newest()
-	if t.repeats > 0 && len(d.Edits) == 0 && d.Epoch == parent.Epoch {
+	decides := parent == nil || len(d.Edits) > 0 || d.Epoch != parent.Epoch
+	if t.repeats > 0 && !decides {
 		return nil
 	}
+	id := randomID()
 	turn := &Turn{
-		ID: randomID(), Epoch: d.Epoch, Head: d.Head.ID, Credential: t.Credential, Steady: t.Steady, Exact: t.Exact,
-		Time: t.Now.UTC(), Growth: t.Growth, Edits: d.Edits,
+		ID: id, Conversation: id, Request: id, Epoch: d.Epoch, Head: d.Head.ID, Edits: d.Edits,
+		Credential: t.Credential, Steady: t.Steady, Exact: t.Exact, Time: t.Now.UTC(), Growth: t.Growth,
 	}
-	turn.Conversation = turn.ID
+	due := parent == nil || !parent.Time.Truncate(storeInterval).Equal(t.Now.Truncate(storeInterval))
 	if parent != nil {
-		turn.Parent, turn.Conversation, turn.DropBlock = parent.ID, parent.Conversation, parent.DropBlock
+		turn.Parent, turn.Follows, turn.Conversation = parent.stored(), parent.Request, parent.Conversation
+		turn.DropBlock = parent.DropBlock
+		if !decides && !due && !t.probed && parent.unstored < maxUnstored && parent.Credential == t.Credential && parent.Steady == t.Steady {
+			turn.unstored, t.Turns = parent.unstored+1, append(t.Turns, turn)
+			return nil
+		}
 		if t.repeats < maxRepeats {
 			turn.ID = t.turnID(parent, len(t.View.History))
 		}
@@ -55,8 +70,7 @@ func (t *Thread) Record(ctx context.Context, d Decision, records []store.Record)
 	if turn.Epoch.IsZero() {
 		turn.Epoch = turn.ID
 	}
-	p, ok := t.ledger.heads.Get(d.Head.ID)
-	if ok && !p.Form.IsZero() && (d.Epoch.IsZero() || !parent.Time.Truncate(formRefresh).Equal(t.Now.Truncate(formRefresh))) {
+	if p, ok := t.ledger.heads.Get(d.Head.ID); ok && !p.Form.IsZero() && (due || d.Epoch.IsZero()) {
 		records = append(records, t.formRecord(p))
 	}
 	if claimed, err := t.write(ctx, turn, records); claimed || err != nil {
@@ -72,17 +86,20 @@ func (t *Thread) Record(ctx context.Context, d Decision, records []store.Record)
 }
 
 // Amend adds a turn for something that was learnt while the request was under
-// way: a hidden round, or that its reasoning has to be dropped. The proofs of
-// the reply so far move on to it.
+// way, such as a hidden round, or that its reasoning has to be dropped. The
+// proofs of the reply so far move on to it.
 func (t *Thread) Amend(ctx context.Context, dropBlock bool, edits ...*conv.Edit) error {
 	if err := t.ledger.renderEdits(t.View.Dialect, edits); err != nil {
 		return err
 	}
 	turn := *t.Newest()
-	turn.ID, turn.Parent, turn.Amends = randomID(), turn.ID, true
+	turn.ID, turn.Parent, turn.unstored = randomID(), turn.stored(), 0
 	turn.Edits, turn.DropBlock = edits, turn.DropBlock || dropBlock
-	_, err := t.write(ctx, &turn, t.proofRecords(t.proofs, &turn))
-	return err
+	if _, err := t.write(ctx, &turn, t.proofRecords(t.proofs, &turn)); err != nil {
+		return err
+	}
+	t.remember(t.proofs, &turn)
+	return nil
 }
 
 func (t *Thread) write(ctx context.Context, turn *Turn, with []store.Record) (bool, error) {
@@ -93,7 +110,7 @@ func (t *Thread) write(ctx context.Context, turn *Turn, with []store.Record) (bo
 	records := append([]store.Record{{Key: turn.ID, Value: value, Mode: store.Claim}}, with...)
 	claimed, err := t.ledger.store.Write(ctx, turn.Conversation, t.Now, records...)
 	if claimed && err == nil {
-		t.ledger.keep(turn, len(value))
+		t.ledger.turns.Put(turn.ID, turn, turn.size())
 		t.Turns = append(t.Turns, turn)
 	}
 	return claimed, err

@@ -3,7 +3,10 @@
 // It holds only what can be recomputed.
 package memo
 
-import "sync"
+import (
+	"sync"
+	"sync/atomic"
+)
 
 // Cache keeps recently used values in two generations: when the young one
 // holds half of the budget, the old one is dropped. That is nearly LRU at the
@@ -12,6 +15,7 @@ type Cache[K comparable, V any] struct {
 	mu         sync.Mutex
 	young, old map[K]entry[V]
 	used, half int
+	generation atomic.Uint32
 }
 
 type entry[V any] struct {
@@ -49,11 +53,16 @@ func (c *Cache[K, V]) Put(key K, value V, cost int) {
 	}
 }
 
+// Generation changes whenever values begin to age. One that is reached by other
+// means than Get stays in the cache if Get is called for it once in each generation.
+func (c *Cache[K, V]) Generation() uint32 { return c.generation.Load() }
+
 func (c *Cache[K, V]) admit(key K, e entry[V]) {
 	delete(c.old, key)
 	c.used += e.cost - c.young[key].cost
 	if c.used > c.half {
 		delete(c.young, key)
+		c.generation.Add(1)
 		c.young, c.old, c.used = map[K]entry[V]{}, c.young, e.cost
 	}
 	c.young[key] = e

@@ -5,8 +5,7 @@ import (
 	"slices"
 	"strings"
 	"time"
-
-	"github.com/go-json-experiment/json/jsontext"
+	"unicode/utf8"
 
 	"github.com/thermos-proxy/thermos/internal/conv"
 )
@@ -47,13 +46,22 @@ func bareText(literal []byte, slot slotKind) *conv.Block {
 }
 
 func withText(b *conv.Block, literal []byte) *conv.Block {
-	text := literal[1 : len(literal)-1]
-	if bytes.IndexByte(text, '\\') >= 0 {
-		text, _ = jsontext.AppendUnquote(make([]byte, 0, len(text)), literal) // Lone surrogates are replaced.
-	}
-	b.Kind, b.Literal, b.Sum, b.Size = conv.Text, conv.Literal{literal}, conv.Sum(text), len(text)
-	b.Markable = len(bytes.TrimSpace(text)) > 0
+	b.Kind, b.Literal = conv.Text, conv.Literal{literal}
+	b.Sum, b.Size = conv.SumLiteral(literal)
+	b.Markable = !blank(literal)
 	return b
+}
+
+// blank reports whether a JSON string is all white space. Most are seen not to be without decoding.
+func blank(literal []byte) bool {
+	rest := literal[1 : len(literal)-1]
+	for len(rest) > 1 && rest[0] == '\\' && strings.IndexByte("nrt", rest[1]) >= 0 || len(rest) > 0 && rest[0] == ' ' {
+		rest = rest[1+bytes.Count(rest[:1], []byte(`\`)):]
+	}
+	if len(rest) > 0 && rest[0] < utf8.RuneSelf && rest[0] != '\\' {
+		return false
+	}
+	return strings.TrimSpace(unquote(literal)) == ""
 }
 
 func parseBlock(d conv.Dialect, o object, outermost bool) *conv.Block {

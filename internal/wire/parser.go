@@ -11,6 +11,7 @@ import (
 	"errors"
 	"hash/maphash"
 	"sync/atomic"
+	"weak"
 
 	"github.com/thermos-proxy/thermos/internal/conv"
 	"github.com/thermos-proxy/thermos/internal/memo"
@@ -57,9 +58,15 @@ type element struct {
 	raw     []byte
 	message *conv.Message
 	tool    *conv.Tool
-	// next is the key of the element that followed this one last time. It is a
-	// key and not a pointer so that it keeps nothing alive.
-	next atomic.Uint64
+	key     uint64
+	// renewed is the cache's generation in which the element was last used.
+	renewed atomic.Uint32
+	// next is the element that followed this one last time. It is weak, so that only the cache decides what stays.
+	next atomic.Pointer[weak.Pointer[element]]
+	// self is what the element before it points to.
+	self *weak.Pointer[element]
+	// length is, for an opening, that of its list last time.
+	length atomic.Int32
 }
 
 // parsedOverhead is about what a parsed element takes beside its bytes, and
@@ -84,24 +91,40 @@ func (p *Parser) opening(c class, rest []byte) *element {
 
 // after parses the value that rest starts with, expecting the one that followed previous before.
 func (p *Parser) after(previous *element, c class, rest []byte) (*element, error) {
-	// An object, an array or a string ends itself, so a prefix is the whole value.
-	if e, ok := p.seen.Get(previous.next.Load()); ok && e.class == c && bytes.HasPrefix(rest, e.raw) {
-		return e, nil
+	if next := previous.next.Load(); next != nil {
+		// An object, an array or a string ends itself, so a prefix is the whole value.
+		if e := next.Value(); e != nil && e.class == c && bytes.HasPrefix(rest, e.raw) {
+			if generation := p.seen.Generation(); e.renewed.Load() != generation {
+				e.renewed.Store(generation)
+				p.keep(e)
+			}
+			return e, nil
+		}
 	}
-	e, key, err := p.element(c, rest[:bounds.Value(rest, 0)])
-	previous.next.Store(key)
+	e, err := p.element(c, rest[:bounds.Value(rest, 0)])
+	if err == nil {
+		previous.next.Store(e.self)
+	}
 	return e, err
 }
 
-func (p *Parser) element(c class, raw []byte) (*element, uint64, error) {
+func (p *Parser) keep(e *element) {
+	cost := len(e.raw) + parsedOverhead
+	if e.message != nil {
+		cost += blockOverhead * len(e.message.Blocks)
+	}
+	p.seen.Put(e.key, e, cost)
+}
+
+func (p *Parser) element(c class, raw []byte) (*element, error) {
 	key := p.key(c, raw)
 	if e, ok := p.seen.Get(key); ok && e.class == c && bytes.Equal(e.raw, raw) {
-		return e, key, nil
+		return e, nil
 	}
 	if !valid(raw) {
-		return nil, 0, ErrUnreadable
+		return nil, ErrUnreadable
 	}
-	e := &element{class: c, raw: bytes.Clone(raw)}
+	e := &element{class: c, key: key, raw: bytes.Clone(raw)}
 	switch {
 	case c.shape == toolShape && raw[0] == '{':
 		e.tool = parseTool(c.dialect, e.raw)
@@ -110,19 +133,17 @@ func (p *Parser) element(c class, raw []byte) (*element, uint64, error) {
 	case c.shape == systemShape && isArray(raw), c.shape >= systemShape && isString(raw):
 		e.message = parseSystemField(c.dialect, e.raw, c.shape == instructionsShape)
 	default:
-		return nil, 0, ErrUnreadable
+		return nil, ErrUnreadable
 	}
-	cost := len(raw) + parsedOverhead
-	if e.message != nil {
-		cost += blockOverhead * len(e.message.Blocks)
-	}
-	p.seen.Put(key, e, cost)
-	return e, key, nil
+	e.self = new(weak.Make(e))
+	e.renewed.Store(p.seen.Generation())
+	p.keep(e)
+	return e, nil
 }
 
 // Message parses one message or item that was recorded as JSON.
 func (p *Parser) Message(d conv.Dialect, raw []byte) (*conv.Message, error) {
-	e, _, err := p.element(class{d, messageShape}, bytes.TrimSpace(raw))
+	e, err := p.element(class{d, messageShape}, bytes.TrimSpace(raw))
 	if err != nil {
 		return nil, err
 	}
@@ -131,7 +152,7 @@ func (p *Parser) Message(d conv.Dialect, raw []byte) (*conv.Message, error) {
 
 // Tool parses one definition that was recorded as JSON.
 func (p *Parser) Tool(d conv.Dialect, raw []byte) (*conv.Tool, error) {
-	e, _, err := p.element(class{d, toolShape}, raw)
+	e, err := p.element(class{d, toolShape}, raw)
 	if err != nil {
 		return nil, err
 	}

@@ -178,23 +178,29 @@ func (m *member) write(w *writer) {
 		w.bytes(m.value)
 		return
 	}
-	for i, e := range m.elements {
-		w.bytes(m.gaps[i], e.raw)
+	spaced(w, m, m.elements, func(e *element) { w.bytes(e.raw) })
+}
+
+// spaced writes items between the client's own brackets and commas.
+func spaced[T any](w *writer, m *member, items []T, write func(T)) {
+	gaps := m.gaps
+	for i, item := range items {
+		if len(gaps) > 1 && gaps[1].from == i {
+			gaps = gaps[1:]
+		}
+		w.bytes(gaps[0].gap)
+		write(item)
 	}
-	w.bytes(m.gaps[len(m.elements)])
+	w.bytes(m.closing)
 }
 
 // relist writes items in place of a member's elements, spaced as the client spaced those. m may be nil.
 func relist[T any](w *writer, m *member, items []T, write func(T)) {
 	if m == nil || len(m.elements) < 2 || len(items) == 0 {
 		list(w, items, write)
-		return
+	} else {
+		spaced(w, m, items, write)
 	}
-	for i, item := range items {
-		w.bytes(m.gaps[min(i, len(m.elements)-1)])
-		write(item)
-	}
-	w.bytes(m.gaps[len(m.elements)])
 }
 
 // promptOverrides lists the members in which p differs from the client's prompt.

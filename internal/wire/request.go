@@ -25,8 +25,15 @@ type member struct {
 	// value is the member's JSON, unless it is a list of parsed elements.
 	value    []byte
 	elements []*element
-	// gaps are the brackets, commas and spaces around the elements.
-	gaps [][]byte
+	// gaps are the bracket, commas and spaces before the elements, and closing is what follows the last.
+	gaps    []spacing
+	closing []byte
+}
+
+// spacing stands before each element from the one given, until the next spacing.
+type spacing struct {
+	from int
+	gap  []byte
 }
 
 // maxMembers is far more than any API defines, and keeps the search for repeated names cheap.
@@ -106,7 +113,7 @@ func (p *Parser) parseMember(d conv.Dialect, body []byte, lead, i int) (member, 
 		}
 		var e *element
 		if e, err = p.after(p.opening(c, rest), c, rest); err == nil {
-			m.elements, m.gaps, size = []*element{e}, [][]byte{nil, nil}, len(e.raw)
+			m.elements, m.gaps, size = []*element{e}, []spacing{{}}, len(e.raw)
 		}
 	default:
 		if size = bounds.Value(rest, 0); !valid(rest[:size]) {
@@ -119,7 +126,9 @@ func (p *Parser) parseMember(d conv.Dialect, body []byte, lead, i int) (member, 
 
 // parseList reads the array that data starts with, and returns its length.
 func (p *Parser) parseList(m *member, c class, data []byte) (int, error) {
-	previous := p.opening(c, data)
+	opening := p.opening(c, data)
+	previous, expected := opening, min(int(opening.length.Load())+4, len(data))
+	m.elements = make([]*element, 0, expected)
 	var gap []byte
 	for end := 0; ; {
 		i := bounds.Space(data, max(end, 1))
@@ -127,7 +136,8 @@ func (p *Parser) parseList(m *member, c class, data []byte) (int, error) {
 			return 0, ErrUnreadable
 		}
 		if data[i] == ']' {
-			m.gaps = append(m.gaps, bytes.Clone(data[end:i+1]))
+			m.closing = bytes.Clone(data[end : i+1])
+			opening.length.Store(int32(len(m.elements)))
 			return i + 1, nil
 		}
 		if end > 0 {
@@ -138,12 +148,13 @@ func (p *Parser) parseList(m *member, c class, data []byte) (int, error) {
 		}
 		if !bytes.Equal(gap, data[end:i]) {
 			gap = bytes.Clone(data[end:i])
+			m.gaps = append(m.gaps, spacing{len(m.elements), gap})
 		}
 		e, err := p.after(previous, c, data[i:])
 		if err != nil {
 			return 0, err
 		}
-		m.elements, m.gaps = append(m.elements, e), append(m.gaps, gap)
+		m.elements = append(m.elements, e)
 		previous, end = e, i+len(e.raw)
 	}
 }

@@ -1,11 +1,13 @@
 package store
 
 import (
+	"bytes"
 	"context"
 	"database/sql/driver"
 	"errors"
 	"fmt"
 	"log/slog"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -54,27 +56,42 @@ func (s *sqliteStore) Close() error {
 	return s.db.close()
 }
 
+// readBatch is how many keys one statement reads. Each statement takes the file's locks anew.
+const readBatch = 16
+
 func (s *sqliteStore) Read(ctx context.Context, keys ...conv.Hash) ([][]byte, error) {
 	values := make([][]byte, len(keys))
-	err := s.db.use(ctx, func() error {
-		var row [1]driver.Value
-		for i := range keys {
-			found, err := s.db.first(row[:], "SELECT value FROM records WHERE key = ?", keys[i][:])
-			if err != nil {
-				return err
-			}
-			if found {
-				if values[i], _ = row[0].([]byte); values[i] == nil {
-					values[i] = []byte{}
-				}
-			}
+	err := s.db.use(ctx, func() (err error) {
+		for from := 0; from < len(keys) && err == nil; from += readBatch {
+			to := min(from+readBatch, len(keys))
+			err = s.read(keys[from:to], values[from:to])
 		}
-		return nil
+		return err
 	})
 	if err != nil {
 		return nil, err
 	}
 	return values, nil
+}
+
+func (s *sqliteStore) read(keys []conv.Hash, values [][]byte) error {
+	args := make([]driver.Value, len(keys))
+	for i := range keys {
+		args[i] = keys[i][:]
+	}
+	var row [2]driver.Value
+	return s.db.each(row[:], func() bool {
+		key, _ := row[0].([]byte)
+		value, _ := row[1].([]byte)
+		for i := range keys {
+			if bytes.Equal(keys[i][:], key) {
+				if values[i] = value; value == nil {
+					values[i] = []byte{}
+				}
+			}
+		}
+		return true
+	}, "SELECT key, value FROM records WHERE key IN (?"+strings.Repeat(",?", len(keys)-1)+")", args...)
 }
 
 func (s *sqliteStore) Write(ctx context.Context, conversation conv.Hash, now time.Time, records ...Record) (bool, error) {
