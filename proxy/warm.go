@@ -113,13 +113,7 @@ func (x *exchange) describe(thread *ledger.Thread, scope conv.Hash) warm.Request
 	_, _, replied := conv.NewestReply(x.request.History, len(x.request.History))
 	r := warm.Request{
 		Conversation: x.account.Conversation, Line: x.account.Conversation.Plus(role), Agent: agent.Plus(role).Plus(x.account.Credential),
-		Start: x.account.Start, Opens: !replied, Settings: scope.Plus(thread.Newest().Head), Size: x.request.Size, Lifetime: a.TTL,
-	}
-	for _, past := range slices.Backward(thread.Turns) {
-		if past.ID == x.account.Parent {
-			r.Previous = past.Time
-			break
-		}
+		Start: x.account.Start, Previous: thread.Previous, Opens: !replied, Settings: scope.Plus(thread.Newest().Head), Size: x.request.Size, Lifetime: a.TTL,
 	}
 	if x.warming.subagent {
 		r.Line = r.Line.Plus(conv.SumStrings(subagent, h.Get("Thread-Id")))

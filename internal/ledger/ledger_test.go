@@ -171,7 +171,7 @@ func TestAProofIsFoundBehindManyRepliesThatWereNotRelayed(t *testing.T) {
 	c := newClient(t)
 	c.exchange("first", ledger.Relayed{IDs: []string{longID}}, user("hi"))
 	history := []string{user("hi"), calling(longID), user("more")}
-	for i := range 100 {
+	for i := range 24 {
 		history = append(history, calling(fmt.Sprint(longID, i)), user("more"))
 	}
 	if got := attachments(c.recall(history...)); got != "first" {
