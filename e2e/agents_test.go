@@ -46,20 +46,21 @@ func trials() []trial {
 		{setup{opencode(), sim.Responses, gpt6, 7}, warmResume | halfPrice},
 		// Direct, seven servers are more tools than Chat takes.
 		{setup{opencode(), sim.Chat, gpt5, 7}, warmResume},
-		{setup{opencode(), sim.Chat, gpt5, 3}, warmResume},
-		{setup{deepagents(false), sim.Messages, opus, 7}, 0},
-		{setup{deepagents(false), sim.Messages, sonnet, 7}, halfPrice},
-		{setup{deepagents(true), sim.Responses, gpt6, 7}, halfPrice},
+		// Chat cannot append a tool, so with nothing deferred yet, a server that joins costs a miss.
+		{setup{opencode(), sim.Chat, gpt5, 3}, 0},
+		{setup{deepagents(false), sim.Messages, opus, 7}, warmResume},
+		{setup{deepagents(false), sim.Messages, sonnet, 7}, warmResume | halfPrice},
+		{setup{deepagents(true), sim.Responses, gpt6, 7}, warmResume | halfPrice},
 		// Without store:false, thermos may not rewrite a first request, and so cannot defer its tools.
 		{setup{deepagents(false), sim.Responses, gpt6, 7}, warmResume},
-		{setup{deepagents(false), sim.Chat, gpt5, 7}, 0},
+		{setup{deepagents(false), sim.Chat, gpt5, 7}, warmResume},
 		{setup{deepagents(false), sim.Chat, gpt5, 3}, 0},
-		{setup{pi(), sim.Messages, opus, 3}, 0},
-		{setup{pi(), sim.Responses, gpt6, 3}, 0},
-		{setup{pi(), sim.Chat, gpt5, 3}, 0},
-		{setup{piLegacy(), sim.Messages, sonnet, 0}, 0},
-		{setup{piLegacy(), sim.Responses, gpt6, 0}, 0},
-		{setup{piLegacy(), sim.Chat, gpt5, 0}, 0},
+		{setup{pi(), sim.Messages, opus, 3}, warmResume},
+		{setup{pi(), sim.Responses, gpt6, 3}, warmResume},
+		{setup{pi(), sim.Chat, gpt5, 3}, warmResume},
+		{setup{piLegacy(), sim.Messages, sonnet, 0}, warmResume},
+		{setup{piLegacy(), sim.Responses, gpt6, 0}, warmResume},
+		{setup{piLegacy(), sim.Chat, gpt5, 0}, warmResume},
 		{setup{qwen(), sim.Messages, opus, 3}, 0},
 		{setup{qwen(), sim.Chat, gpt5, 3}, 0},
 		{setup{openclaw(), sim.Messages, opus, 3}, 0},
@@ -176,10 +177,11 @@ func TestAResumeUnderALaterRunContinuesWarm(t *testing.T) {
 		{claude(), sim.Messages, "claude-opus-5-6", 0},
 		{codex(), sim.Responses, "gpt-6.3-astra", 0},
 		{opencode(), sim.Messages, opus, 0},
+		{opencode(), sim.Chat, gpt5, 0},
 		{pi(), sim.Responses, gpt6, 0},
 		{qwen(), sim.Chat, gpt5, 0},
 	} {
-		t.Run(c.name, func(t *testing.T) {
+		t.Run(c.String(), func(t *testing.T) {
 			installed(t, c.name)
 			t.Parallel()
 			s := newSession(t)
