@@ -337,3 +337,20 @@ func TestAClientMayCleanTheProvidersIDs(t *testing.T) {
 		before = after
 	}
 }
+
+func TestALongConversationWithNoNewEditOutlivesARestartAfterEveryTurn(t *testing.T) {
+	each(t, []setup{boundClaude, genericChat}, func(t *testing.T, s setup) {
+		r := newRig(t, s)
+		r.keepWorking()
+		a := r.agent(agent.NoMarkers | agent.FactsInHead)
+		before := r.step(a)
+		for range 45 {
+			r.restart()
+			// The clock all but stands still, so that only the count of turns makes one be stored.
+			r.provider.Set(r.provider.Now().Add(-3 * time.Second))
+			after := r.step(a)
+			mustExtend(t, after, before)
+			before = after
+		}
+	})
+}

@@ -102,21 +102,23 @@ func (t *Thread) Prove(ctx context.Context, r Relayed) error {
 			t.proofs = append(t.proofs, t.idKey(id))
 		}
 	}
-	identified := len(t.proofs) > 0
+	t.identified = len(t.proofs)
 	if r.Said != nil {
 		t.proofs = append(t.proofs, t.saidProof(r)...)
 	}
+	turn, keys := t.Newest(), t.proofs[known:]
 	switch {
-	case len(t.proofs) == known:
+	case len(keys) == 0:
 		return nil
-	case !identified && t.Newest().unstored > 0:
+	case turn.unstored > 0 && t.identified > 0:
+		t.remember(keys, turn)
+		return nil
+	case turn.unstored > 0:
 		// Without its record, a reply that has no id could be taken for a fork's.
 		return t.Amend(ctx, false)
 	}
-	turn, keys := t.Newest(), t.proofs[known:]
-	if t.remember(keys, turn); turn.unstored > 0 {
-		return nil
-	}
+	// Another process may point a hash elsewhere, but never an id.
+	t.remember(t.proofs[known:t.identified], turn)
 	_, err := t.ledger.store.Write(ctx, turn.Conversation, t.Now, t.proofRecords(keys, turn)...)
 	return err
 }

@@ -37,8 +37,11 @@ type Thread struct {
 	// scope is what a reply's hash counts under.
 	scope   conv.Hash
 	content content
-	// proofs are those of this request's reply so far.
-	proofs []conv.Hash
+	// proofs are those of this request's reply so far. The first, up to identified, are its ids.
+	proofs     []conv.Hash
+	identified int
+	// passed counts the replies after the one that was proven.
+	passed int
 	// probed means that the newest turn was found by its request and not by its reply.
 	probed bool
 	// repeats counts the turns that were made for this very history.
@@ -207,10 +210,12 @@ func (t *Thread) turnID(parent *Turn, n int) conv.Hash {
 func (t *Thread) followUnanswered(ctx context.Context, turn *Turn, end int) (*Turn, error) {
 	history := t.View.History
 	// A reply whose ids prove nothing came from a turn that decided nothing, and so did all before it.
-	for from, to, ok := conv.NewestReply(history, len(history)); ok && to > end; from, to, ok = conv.NewestReply(history, from) {
+	proven := end
+	for from, to, ok := conv.NewestReply(history, len(history)); ok && to > proven; from, to, ok = conv.NewestReply(history, from) {
 		if keys, _ := t.idKeys(history[from:to]); len(keys) > 0 {
-			end = to
+			end = max(end, to)
 		}
+		t.passed++
 	}
 	for range maxProbes {
 		var candidates []candidate

@@ -59,8 +59,9 @@ func (t *Thread) Record(ctx context.Context, d Decision, records []store.Record)
 	if parent != nil {
 		turn.Parent, turn.Follows, turn.Conversation = parent.stored(), parent.Request, parent.Conversation
 		turn.DropBlock = parent.DropBlock
-		if !decides && !due && !t.probed && parent.unstored < maxUnstored && parent.Credential == t.Credential && parent.Steady == t.Steady {
-			turn.unstored, t.Turns = parent.unstored+1, append(t.Turns, turn)
+		unstored := parent.unstored + t.passed + 1
+		if !decides && !due && !t.probed && unstored <= maxUnstored && parent.Credential == t.Credential && parent.Steady == t.Steady {
+			turn.unstored, t.Turns = unstored, append(t.Turns, turn)
 			return nil
 		}
 		if t.repeats < maxRepeats {
@@ -98,7 +99,7 @@ func (t *Thread) Amend(ctx context.Context, dropBlock bool, edits ...*conv.Edit)
 	if _, err := t.write(ctx, &turn, t.proofRecords(t.proofs, &turn)); err != nil {
 		return err
 	}
-	t.remember(t.proofs, &turn)
+	t.remember(t.proofs[:t.identified], &turn)
 	return nil
 }
 
