@@ -22,9 +22,9 @@ const (
 // not safe for concurrent use.
 type accountant struct {
 	caches map[string]*caches
-	// turns is keyed by Turn, and prompts by Conversation.
-	turns   *memo.Cache[conv.Hash, *turn]
-	prompts *memo.Cache[conv.Hash, prompts]
+	// turns is keyed by Turn, alike by likenesses, and prompts by Conversation.
+	turns, alike *memo.Cache[conv.Hash, *turn]
+	prompts      *memo.Cache[conv.Hash, prompts]
 	// client and scratch are reused for every request.
 	client, scratch cachemodel.Layout
 }
@@ -53,11 +53,13 @@ type turn struct {
 	// The traces are nil for a request whose prompt was not seen whole.
 	direct, sent, would *cachemodel.Trace
 	// touched means that thermos has edited the conversation or kept it warm.
-	touched    bool
-	at         time.Time
-	model      string
-	tokens     int
-	credential conv.Hash
+	touched      bool
+	conversation conv.Hash
+	at           time.Time
+	model        string
+	tokens       int
+	credential   conv.Hash
+	betas        uint64
 }
 
 // prompts are a conversation's newest, kept only to quote what changes next.
@@ -67,7 +69,10 @@ type prompts struct {
 }
 
 func newAccountant() *accountant {
-	return &accountant{caches: map[string]*caches{}, turns: memo.New[conv.Hash, *turn](turnBudget), prompts: memo.New[conv.Hash, prompts](promptBudget)}
+	return &accountant{
+		caches: map[string]*caches{}, prompts: memo.New[conv.Hash, prompts](promptBudget),
+		turns: memo.New[conv.Hash, *turn](turnBudget), alike: memo.New[conv.Hash, *turn](turnBudget),
+	}
 }
 
 // account fills in the entry's estimates and misses.
@@ -84,19 +89,16 @@ func (a *accountant) account(e *entry) {
 		a.renew(e, c)
 		return
 	}
-	before, ok := a.turns.Get(e.Parent)
-	if !ok {
-		before = &turn{}
+	before, now := a.previous(e), &turn{
+		conversation: e.Conversation, at: e.Start, model: e.model, tokens: e.Rounds[len(e.Rounds)-1].Usage.Prompt(),
+		credential: e.Credential, betas: e.betas,
 	}
-	now := &turn{at: e.Start, model: e.model, tokens: e.Rounds[len(e.Rounds)-1].Usage.Prompt(), credential: e.Credential}
 	if e.Client == nil || e.Client.HeldHistory {
 		accountUnseen(e, before)
 	} else {
 		a.compare(e, c, before, now)
 	}
-	if !e.Turn.IsZero() {
-		a.turns.Put(e.Turn, now, turnBytes)
-	}
+	a.remember(e, now)
 }
 
 // renew tells the model of the real cache of a renewal. The direct cache goes on expiring, which is the saving.
@@ -166,13 +168,13 @@ func (a *accountant) compare(e *entry, c *caches, before, now *turn) {
 		}
 	}
 
-	earlier, _ := a.prompts.Get(e.Conversation)
+	earlier, _ := a.prompts.Get(before.conversation)
 	if !r.Guessed {
 		v := verdict{entry: e, before: before, earlier: earlier, sent: &sent, direct: &direct}
 		v.reach(unchanged && (!now.touched && !held || direct.Agrees(&sent)))
 	}
 	if !e.Conversation.IsZero() {
-		if earlier.client == nil {
+		if earlier.client == nil || before.conversation != e.Conversation {
 			e.title = title(e.Client.History)
 		}
 		a.prompts.Put(e.Conversation, prompts{e.Client, e.Rounds[len(e.Rounds)-1].Sent}, 2*e.Client.Size)

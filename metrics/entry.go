@@ -4,6 +4,9 @@ import (
 	"encoding/hex"
 	"net/http"
 	"slices"
+	"strings"
+
+	"github.com/zeebo/xxh3"
 
 	"github.com/thermos-proxy/thermos/internal/conv"
 	"github.com/thermos-proxy/thermos/internal/models"
@@ -18,6 +21,8 @@ type entry struct {
 	Exchange
 	labels
 	caller caller
+	// betas identifies the client's set of anthropic-beta values.
+	betas  uint64
 	price  models.Price
 	priced bool
 	sums   history.Sums
@@ -30,7 +35,7 @@ type entry struct {
 
 // newEntry works out what the provider's own figures say. Until the accountant knows better, nothing was saved.
 func (r *Recorder) newEntry(x *Exchange) entry {
-	e := entry{Exchange: *x, caller: identify(x.Header)}
+	e := entry{Exchange: *x, caller: identify(x.Header), betas: sumBetas(x.Header)}
 	e.Header = nil
 	e.labels = r.labels.admit(labels{upstream: x.Upstream, model: x.Model, agent: e.caller.agent}, x.Endpoint.billed() && !e.failed())
 	if !x.Endpoint.billed() {
@@ -70,6 +75,16 @@ func (r *Recorder) newEntry(x *Exchange) entry {
 		s.Errors = 1
 	}
 	return e
+}
+
+// sumBetas is the same for any order or spacing of the values.
+func sumBetas(h http.Header) (sum uint64) {
+	for _, line := range h["Anthropic-Beta"] {
+		for beta := range strings.FieldsFuncSeq(line, func(r rune) bool { return r == ',' || r == ' ' }) {
+			sum += xxh3.HashString(beta)
+		}
+	}
+	return sum
 }
 
 // count keeps a server's nonsense from running a counter backwards.

@@ -67,6 +67,8 @@ type Exchange struct {
 	// Epoch is the reason why an epoch began with this request, from a small
 	// fixed set and free of prompt text, or empty.
 	Epoch string
+	// NewBeta means that thermos added an anthropic-beta value which the conversation's earlier requests lacked.
+	NewBeta bool
 	// Deferred is the number of the client's tools that thermos kept out of the
 	// head, and Loaded the number that the model loaded during this request.
 	Deferred, Loaded int

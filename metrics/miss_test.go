@@ -58,6 +58,36 @@ func TestAPlantedCauseIsNamedOnItsTurn(t *testing.T) {
 	}
 }
 
+func TestAMissAfterARestartIsNamedByItsEpoch(t *testing.T) {
+	for reason, cause := range map[string]cachemodel.Cause{
+		"tools": cachemodel.ToolsChanged, "rules": cachemodel.SystemChanged, "facts": cachemodel.SystemChanged,
+		"model": cachemodel.ModelChanged, "": cachemodel.Unexplained,
+	} {
+		r := newRig(t, claude(), nil)
+		a := r.agent("a", agent.Tidy)
+		r.talk(a, 2)
+		r.start()
+		r.sim.Reset()
+		r.adjust = func(x *metrics.Exchange) { x.Epoch = reason }
+		r.talk(a, 1)
+		expectCauses(r, cause)
+	}
+}
+
+func TestAMissFromThermossOwnBetaCountsAgainstIt(t *testing.T) {
+	r := newRig(t, claude(), deferTools)
+	a := r.agent("a", agent.Tidy)
+	r.talk(a, 4)
+	a.Header.Set("Anthropic-Beta", "inline-tools-2026-09-15")
+	r.adjust = func(x *metrics.Exchange) { x.NewBeta, x.Header = true, nil }
+	r.talk(a, 1)
+	expectCauses(r, cachemodel.FirstRequest, "", "", "", cachemodel.ParameterChanged)
+
+	direct := newRig(t, claude(), nil)
+	direct.talk(direct.agent("a", agent.Tidy), 5)
+	near(t, "the direct cost", r.turnsOf("a")[4].Direct, direct.turnsOf("a")[4].Cost, 0.05)
+}
+
 func expectCauses(r *rig, want ...cachemodel.Cause) {
 	r.Helper()
 	for i, turn := range r.turnsOf("a") {

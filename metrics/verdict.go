@@ -23,6 +23,10 @@ func (v *verdict) reach(asDirect bool) {
 	billed := v.Rounds[0].Usage
 	if cause, lost := v.sent.Miss(billed); cause != "" {
 		v.setMiss(v.describe(v.newMiss(cause, lost, billed)))
+		if cause == cachemodel.Unexplained && v.NewBeta {
+			// This loss is thermos's own, and the direct request must not share it.
+			billed = cachemodel.Served(billed, lost)
+		}
 	}
 	if asDirect {
 		return
@@ -98,13 +102,32 @@ func describeCircumstances(miss *history.Miss, e *entry, before *turn) {
 		miss.Where, miss.Before, miss.After = "the model", before.model, e.model
 	case miss.Cause == cachemodel.BelowMinimum:
 		miss.Where = fmt.Sprintf("this model caches from %d tokens", max(e.Abilities.MinTokens, e.Abilities.CacheStep))
-	case miss.Cause == cachemodel.Unexplained && before.at.IsZero():
-		miss.Where = "this process did not see the previous request"
-	case miss.Cause == cachemodel.Unexplained && before.credential != e.Credential:
-		miss.Cause, miss.Where = cachemodel.ParameterChanged, "the API key"
-	case miss.Cause == cachemodel.Unexplained && e.Client != nil && asksAfterReasoning(e.Client.History):
-		miss.Where = "perhaps earlier reasoning, which some models drop at each new user message"
+	case miss.Cause == cachemodel.Unexplained:
+		miss.Cause, miss.Where = suspect(e, before)
 	}
+}
+
+// suspect looks outside the cache model for the cause of a miss that the model did not foresee.
+func suspect(e *entry, before *turn) (cause cachemodel.Cause, where string) {
+	switch {
+	case e.Epoch == "tools":
+		return cachemodel.ToolsChanged, "the tools, since the previous request"
+	case e.Epoch == "rules" || e.Epoch == "facts":
+		return cachemodel.SystemChanged, "the system prompt, since the previous request"
+	case e.Epoch == "model":
+		return cachemodel.ModelChanged, "the model, since the previous request"
+	case e.NewBeta:
+		return cachemodel.ParameterChanged, "the anthropic-beta header, to which thermos added a value"
+	case before.at.IsZero():
+		return cachemodel.Unexplained, "this process did not see the previous request"
+	case before.betas != e.betas:
+		return cachemodel.ParameterChanged, "the anthropic-beta header"
+	case before.credential != e.Credential:
+		return cachemodel.ParameterChanged, "the API key"
+	case e.Client != nil && asksAfterReasoning(e.Client.History):
+		return cachemodel.Unexplained, "perhaps earlier reasoning, which some models drop at each new user message"
+	}
+	return cachemodel.Unexplained, ""
 }
 
 // asksAfterReasoning reports whether the user has just spoken, after a reply that holds reasoning.

@@ -38,7 +38,7 @@ func Advices() []Advice {
 		{ToolsChanged, "Tools changed", "Tools come first, so any change loses everything. Connect tool servers before the conversation starts.", ""},
 		{SystemChanged, "System prompt changed", "Keep the system prompt fixed, and send what changes in a later message. If the text is a fact and no rule, name it under facts in the config file.", ""},
 		{HistoryChanged, "History changed", "The client edited or dropped an earlier message. Prune seldom and in large steps.", ""},
-		{ParameterChanged, "Parameter changed", "Keep the thinking, effort, tool choice, output format, cache lifetime and API key the same within a conversation.", ""},
+		{ParameterChanged, "Parameter changed", "Keep the thinking, effort, tool choice, output format, cache lifetime, betas and API key the same within a conversation.", ""},
 		{NoMarker, "No cache marker", "Only marked prefixes are cached. Mark the last block, or leave layering on and thermos marks what will be read again.", ""},
 		{BelowMinimum, "Below the minimum", "The prompt is shorter than this model caches. It will be cached once it grows.", ""},
 		{OutOfLookback, "Out of lookback", "One turn added more blocks than a marker searches back. Keep a marker where the previous request had its last.", ""},
