@@ -2,26 +2,40 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"os"
+	"os/exec"
+	"os/signal"
 	"regexp"
+	"runtime"
 	"strings"
+	"syscall"
+	"time"
 
 	"github.com/alecthomas/kong"
 
 	"github.com/thermos-proxy/thermos/bench"
+	"github.com/thermos-proxy/thermos/internal/demo"
+	"github.com/thermos-proxy/thermos/metrics/dashboard"
 )
 
 // DemoCmd shows what thermos saves, on a simulated provider.
-type DemoCmd struct{}
+type DemoCmd struct {
+	Open bool `help:"Open the dashboard on an hour of simulated traffic, and serve it until Ctrl-C."`
+}
 
 // Help gives an example.
 func (DemoCmd) Help() string {
-	return "It needs no key and no network.\n\nExample:\n\n  thermos demo"
+	return "It needs no key and no network.\n\nExamples:\n\n  thermos demo\n  thermos demo --open"
 }
 
 // Run plays one session with each of a few clients, direct and through thermos.
-func (DemoCmd) Run(ctx context.Context, cli *kong.Context) error {
+func (c DemoCmd) Run(ctx context.Context, cli *kong.Context) error {
+	if c.Open {
+		return showDashboard(ctx, cli)
+	}
 	shown := regexp.MustCompile(`^(habit/(tidy|no-markers|clock|shuffled|changing)|tools/mcp)/messages$`)
 	workloads := bench.Select(bench.Workloads(nil, 1), shown)
 	fmt.Fprintf(cli.Stdout, "One coding session of %d turns on a simulated %s, played by %d clients.\n\n",
@@ -58,7 +72,55 @@ func writeDemo(w io.Writer, workloads []*bench.Workload, report bench.Report) er
 		text.WriteString("\n")
 	}
 	text.WriteString("Costs are simulated, from list prices and the provider's documented cache rules.\n" +
-		"Every workload: thermos bench\nYour own agent: thermos run -- AGENT\n")
+		"The dashboard:  thermos demo --open\nEvery workload: thermos bench\nYour own agent: thermos run -- AGENT\n")
 	_, err := io.WriteString(w, text.String())
 	return err
+}
+
+// showDashboard serves a proxy that has carried the demo's traffic, until a signal comes or ctx ends.
+func showDashboard(ctx context.Context, cli *kong.Context) (err error) {
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	dir, err := os.MkdirTemp("", "thermos-demo-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	provider := demo.NewProvider(time.Now())
+	defer provider.Close()
+	r, err := scratchSettings(provider.URL, dir).start(ctx, withClock(provider.Now))
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, r.stop(context.WithoutCancel(ctx))) }()
+	if err := provider.Play(ctx, r.URL); ctx.Err() != nil {
+		return nil //nolint:nilerr // Ctrl-C is how the demo ends.
+	} else if err != nil {
+		return err
+	}
+	page := r.URL + dashboard.Path
+	fmt.Fprintf(cli.Stdout, "An hour of simulated traffic is at %s\nCtrl-C ends the demo.\n", page)
+	// The opener may last as long as the browser. Where there is none, the address above is enough.
+	go browser(page).Run() //nolint:errcheck // See above.
+	<-ctx.Done()
+	return nil
+}
+
+// scratchSettings are the defaults on a free port, with one upstream that stands for both Anthropic and OpenAI.
+func scratchSettings(upstream, dir string) *Settings {
+	return &Settings{
+		Listen: "127.0.0.1:0", Storage: Storage{DataDir: dir},
+		AnthropicUpstream: upstream, AnthropicProfile: "anthropic", OpenAIUpstream: upstream, OpenAIProfile: "openai",
+	}
+}
+
+// browser returns the command that opens a page in the user's browser.
+func browser(page string) *exec.Cmd {
+	switch runtime.GOOS {
+	case "darwin":
+		return exec.Command("open", page)
+	case "windows":
+		return exec.Command("rundll32", "url.dll,FileProtocolHandler", page)
+	}
+	return exec.Command("xdg-open", page)
 }

@@ -1,0 +1,88 @@
+package demo
+
+import (
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/thermos-proxy/thermos/bench/agent"
+	"github.com/thermos-proxy/thermos/bench/corpus"
+	"github.com/thermos-proxy/thermos/metrics"
+)
+
+// session is one conversation. Each of its turns has a pause.
+type session struct {
+	client *agent.Agent
+	start  time.Duration
+	turns  []corpus.Turn
+	// changes are made to the client before the turn of that number.
+	changes map[int]func(*agent.Agent)
+}
+
+// team returns the sessions, none of which outlasts span.
+func team(today time.Time) []*session {
+	lead := withServers(today)
+	sessions := []*session{lead, tidy(today), shuffling(today)}
+	for i, task := range []string{"Search the scheduler for the timeout setting", "Read the export query and its plan"} {
+		helper := newSession("opencode", task, corpus.Coding(10+i, 7), time.Duration(14+i)*time.Minute, 25*time.Second)
+		helper.client.Shape, helper.client.Facts = agent.OpenCode, corpus.Surroundings(0, today)
+		helper.client.Header.Set("X-Parent-Session-Id", lead.client.Session)
+		sessions = append(sessions, helper)
+	}
+	for i, question := range []string{"Where is my order? It was due on Tuesday", "I was charged twice for one delivery"} {
+		talk := corpus.Talk{App: "support", System: 24_000, Question: 200, Reply: 700, Turns: 12}.Conversation(i)
+		chat := newSession("support-bot", question, talk, time.Duration(3+31*i)*time.Minute, 100*time.Second)
+		chat.client.Habits = agent.Clock
+		sessions = append(sessions, chat)
+	}
+	return sessions
+}
+
+// newSession opens the conversation with the given words, and spaces its turns evenly.
+func newSession(label, opening string, c corpus.Conversation, start, pause time.Duration) *session {
+	c.Turns[0].User = []string{opening}
+	for i := range c.Turns {
+		c.Turns[i].Pause = pause
+	}
+	return &session{start: start, turns: c.Turns, client: &agent.Agent{
+		Dialect: agent.Messages, Model: "claude-sonnet-5-6", Header: http.Header{metrics.AgentHeader: {label}},
+		Session: fmt.Sprint("demo-", c.ID), System: c.System, Tools: slices.Clone(c.Tools),
+	}}
+}
+
+// withServers has a large catalogue of MCP tools, calls one of them, and gains a skill.
+func withServers(today time.Time) *session {
+	s := newSession("opencode", "Find out why the nightly export times out, and fix it", corpus.Coding(0, 40), 0, 85*time.Second)
+	s.client.Shape, s.client.Facts = agent.OpenCode, corpus.Surroundings(0, today)
+	servers := corpus.Servers()
+	for _, server := range servers {
+		s.client.Tools = append(s.client.Tools, server.Tools...)
+	}
+	if call, ok := servers[0].Call(0); ok {
+		s.turns[6].Calls = append(s.turns[6].Calls, call)
+	}
+	s.changes = map[int]func(*agent.Agent){
+		24: func(a *agent.Agent) { a.Facts.Skills = append(a.Facts.Skills, corpus.Entries("query-plans")...) },
+	}
+	return s
+}
+
+// tidy is left alone by thermos. Its user edits the rules and later takes a break.
+func tidy(today time.Time) *session {
+	s := newSession("claude-code", "Move the billing tests to the new fixtures", corpus.Coding(1, 36), 2*time.Minute, 75*time.Second)
+	s.client.Shape, s.client.Model, s.client.Facts = agent.ClaudeCode, "claude-opus-5-6", corpus.Surroundings(1, today)
+	s.turns[24].Pause = 9 * time.Minute
+	s.changes = map[int]func(*agent.Agent){
+		11: func(a *agent.Agent) { a.System += "\nRun the linter before every commit." },
+	}
+	return s
+}
+
+// shuffling sends its tools in a new order each time.
+func shuffling(today time.Time) *session {
+	s := newSession("review-bot", "Review the change to the rate limiter", corpus.Coding(2, 18), 22*time.Minute, 90*time.Second)
+	s.client.Dialect, s.client.Model, s.client.Habits = agent.Responses, "gpt-6.2-sol", agent.ShuffledTools
+	s.client.Facts = corpus.Surroundings(2, today)
+	return s
+}
