@@ -19,6 +19,7 @@ type commands struct {
 	Run     RunCmd     `cmd:"" help:"Run an agent through a proxy of its own."`
 	Demo    DemoCmd    `cmd:"" help:"Show what thermos saves, with no key and no network."`
 	Bench   BenchCmd   `cmd:"" help:"Measure cost and overhead."`
+	Compare CompareCmd `cmd:"" help:"Compare direct and thermos at your provider, with your key and a cap."`
 	Report  ReportCmd  `cmd:"" help:"Show what was spent and saved."`
 	Explain ExplainCmd `cmd:"" help:"Show offline what thermos would send, or where two requests part."`
 	Doctor  DoctorCmd  `cmd:"" help:"Check the settings, the store, the upstreams and this shell's agents."`

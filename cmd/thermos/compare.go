@@ -1,0 +1,114 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/alecthomas/kong"
+
+	"github.com/thermos-proxy/thermos/internal/compare"
+	"github.com/thermos-proxy/thermos/internal/conv"
+	"github.com/thermos-proxy/thermos/metrics/report"
+)
+
+// CompareCmd measures thermos against a real provider, at the user's expense.
+type CompareCmd struct {
+	Provider string  `arg:"" enum:"anthropic,openai" help:"Which upstream and key to use: anthropic or openai."`
+	Model    string  `placeholder:"NAME" help:"A model with a known price. Default: claude-haiku-5-5 or gpt-6-luna."`
+	MaxUSD   dollars `name:"max-usd" default:"0.25" placeholder:"USD" help:"The most to spend. Default: 0.25."`
+	Config   string  `env:"THERMOS_CONFIG" placeholder:"FILE" help:"Read upstreams, profiles and prices from this YAML file."`
+
+	AnthropicUpstream string `env:"THERMOS_ANTHROPIC_UPSTREAM" yaml:"anthropic_upstream" placeholder:"URL" help:"As for serve."`
+	OpenAIUpstream    string `name:"openai-upstream" env:"THERMOS_OPENAI_UPSTREAM" yaml:"openai_upstream" placeholder:"URL" help:"As for serve."`
+	AnthropicProfile  string `env:"THERMOS_ANTHROPIC_PROFILE" yaml:"anthropic_profile" placeholder:"NAME" help:"As for serve."`
+	OpenAIProfile     string `name:"openai-profile" env:"THERMOS_OPENAI_PROFILE" yaml:"openai_profile" placeholder:"NAME" help:"As for serve."`
+
+	// file gets the tuning from applyConfig. No other setting of serve applies, since some could add to the bill.
+	file Settings
+}
+
+func (c *CompareCmd) storage() *Storage   { return &Storage{Config: c.Config} }
+func (c *CompareCmd) settings() *Settings { return &c.file }
+
+// Help gives examples.
+func (CompareCmd) Help() string {
+	return `It plays a short synthetic conversation with a clock in its system prompt, once direct and once through
+thermos, and spends real money. The key comes from ANTHROPIC_API_KEY or OPENAI_API_KEY.
+
+Examples:
+
+  thermos compare anthropic
+  thermos compare openai --model gpt-6.2-sol --max-usd 1`
+}
+
+// Run states the worst case, plays both conversations and prints their bills.
+func (c *CompareCmd) Run(ctx context.Context, cli *kong.Context) error {
+	plan, err := c.plan()
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(cli.Stdout, "Sending %d requests to %s at %s. The cap is %s, and the worst case costs %s.\n\n",
+		2*compare.Turns, plan.Model, plan.Upstream.URL.Host, report.Dollars(plan.MaxUSD), report.Dollars(plan.Worst))
+
+	ctx, stop := signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	dir, err := os.MkdirTemp("", "thermos-compare-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(dir)
+	direct, proxied, err := plan.Run(ctx, func(upstream string) (string, func() error, error) {
+		settings := scratchSettings(upstream, dir)
+		settings.AnthropicProfile, settings.OpenAIProfile = plan.Upstream.Profile, plan.Upstream.Profile
+		settings.Tuning.Overrides = c.file.Tuning.Overrides
+		r, err := settings.start(ctx)
+		if err != nil {
+			return "", nil, err
+		}
+		return r.URL, func() error { return r.stop(ctx) }, nil
+	})
+	if err != nil {
+		return fmt.Errorf("stopped after spending %s: %w", report.Dollars(direct.Cost+proxied.Cost), err)
+	}
+	for i, bill := range []compare.Bill{direct, proxied} {
+		fmt.Fprintf(cli.Stdout, "  %-8s %5.1f%% of %d input tokens cached  %s\n",
+			[]string{"direct", "thermos"}[i], 100*bill.HitRate(), bill.Input, report.Dollars(bill.Cost))
+	}
+	_, err = fmt.Fprintf(cli.Stdout, "\nTokens are as the provider reported them, at the prices of %s.\n"+
+		"A clock in the system prompt is the best case for thermos. To measure your own agent: thermos run -- AGENT\n", plan.Models.Date())
+	return err
+}
+
+func (c *CompareCmd) plan() (*compare.Plan, error) {
+	s := &c.file
+	s.Config, s.AnthropicUpstream, s.AnthropicProfile = c.Config, c.AnthropicUpstream, c.AnthropicProfile
+	s.OpenAIUpstream, s.OpenAIProfile = c.OpenAIUpstream, c.OpenAIProfile
+	table, err := s.check()
+	if err != nil {
+		return nil, err
+	}
+	upstreams, err := s.upstreams(table)
+	if err != nil {
+		return nil, err
+	}
+	o := compare.Options{Upstream: upstreams[0], Dialect: conv.Messages, Model: cmp.Or(c.Model, "claude-haiku-5-5"), Models: table, MaxUSD: float64(c.MaxUSD)}
+	configured := c.AnthropicUpstream
+	if c.Provider == "openai" {
+		o.Upstream, o.Dialect, o.Model, configured = upstreams[1], conv.Chat, cmp.Or(c.Model, "gpt-6-luna"), c.OpenAIUpstream
+	}
+	prefix := strings.ToUpper(c.Provider)
+	if o.Key = strings.TrimSpace(os.Getenv(prefix + "_API_KEY")); o.Key == "" {
+		return nil, fmt.Errorf("set %s_API_KEY to your key", prefix)
+	}
+	for _, name := range []string{prefix + "_BASE_URL", prefix + "_API_URL", prefix + "_API_BASE"} {
+		if configured == "" && os.Getenv(name) != "" {
+			return nil, fmt.Errorf("%s is set, so the key may not be meant for %s: name its provider with --%s-upstream", name, o.Upstream.URL.Host, c.Provider)
+		}
+	}
+	return compare.New(o)
+}

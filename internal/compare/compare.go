@@ -1,0 +1,163 @@
+// Package compare plays one short synthetic conversation against a real
+// provider twice, direct and through a proxy, within a cap on spending.
+//
+// It listens on loopback, and connects only to that proxy and to the upstream
+// that it is given. It keeps the key in memory and writes no file.
+package compare
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/thermos-proxy/thermos/bench/agent"
+	"github.com/thermos-proxy/thermos/bench/corpus"
+	"github.com/thermos-proxy/thermos/internal/conv"
+	"github.com/thermos-proxy/thermos/internal/models"
+	"github.com/thermos-proxy/thermos/metrics/report"
+	"github.com/thermos-proxy/thermos/proxy/upstream"
+)
+
+const (
+	// Turns is the length of the conversation, which is played twice.
+	Turns = 6
+	// maxOutput limits each reply, in tokens, with room for a model that reasons first.
+	maxOutput = 512
+	// minSystem is the least size of the system prompt. bytesPerToken is generous, so that the prompt is long enough to be cached.
+	minSystem, bytesPerToken = 10_000, 7
+	// envelope allows for the rest of a first request, and turnBytes for what a turn adds, thermos's attachments included.
+	envelope, turnBytes = 2000, 1000
+	// requestTimeout ends the wait for a provider that does not answer.
+	requestTimeout = 2 * time.Minute
+)
+
+// Options say what to compare.
+type Options struct {
+	// Upstream has its profile set. Dialect is Messages or Chat.
+	Upstream   upstream.Upstream
+	Dialect    conv.Dialect
+	Model, Key string
+	Models     *models.Table
+	MaxUSD     float64
+}
+
+// Plan is a comparison that fits its cap, and has not sent anything yet.
+type Plan struct {
+	Options
+	// Worst is the most that it can cost at the table's prices, in USD.
+	Worst       float64
+	price       models.Price
+	systemBytes int
+}
+
+// New plans a comparison. It refuses one whose cost is unknown or could pass the cap.
+func New(o Options) (*Plan, error) {
+	price, known := o.Models.Price(o.Upstream.Profile, o.Model)
+	if !known {
+		return nil, fmt.Errorf("%s has no known price at %s, so no cap could be kept: choose another with --model, or give its price under models in the config file",
+			o.Model, o.Upstream.URL.Host)
+	}
+	abilities := o.Models.Abilities(o.Upstream.Profile, o.Model, o.Dialect)
+	p := &Plan{Options: o, price: price, systemBytes: max(minSystem, bytesPerToken*max(abilities.MinTokens, abilities.CacheStep))}
+	for turn := range Turns {
+		p.Worst += 2 * p.worst(p.systemBytes+envelope+turn*turnBytes)
+	}
+	if p.Worst > o.MaxUSD {
+		return nil, fmt.Errorf("with %s the worst case is %s, over the cap of %s: raise --max-usd, or choose a cheaper --model",
+			o.Model, report.Dollars(p.Worst), report.Dollars(o.MaxUSD))
+	}
+	return p, nil
+}
+
+// worst is the most that a request of that size can cost: no token is shorter than a byte.
+func (p *Plan) worst(bytes int) float64 {
+	return max(p.price.Cost(conv.Usage{Input: bytes, Output: maxOutput}), p.price.Cost(conv.Usage{CacheWrite: bytes, Output: maxOutput}))
+}
+
+// Bill is what the provider reported for one conversation, at the table's prices.
+type Bill struct {
+	// Input is all the prompts' tokens, of which Read came from the cache.
+	Input, Read int
+	Cost        float64
+}
+
+// HitRate is the share of the input that came from the cache.
+func (b Bill) HitRate() float64 { return float64(b.Read) / float64(max(b.Input, 1)) }
+
+// StartProxy starts a proxy in front of an upstream, and returns the proxy's root URL.
+type StartProxy func(upstream string) (url string, stop func() error, err error)
+
+// Run plays both conversations. After an error the bills hold what was spent until then.
+func (p *Plan) Run(ctx context.Context, start StartProxy) (direct, proxied Bill, err error) {
+	gate := p.openGate()
+	defer gate.Close()
+	url, stop, err := start(gate.URL)
+	if err != nil {
+		return direct, proxied, err
+	}
+	defer func() { err = errors.Join(err, stop()) }()
+	if direct, err = p.play(ctx, gate.URL); err != nil {
+		return direct, proxied, fmt.Errorf("direct: %w", err)
+	}
+	if proxied, err = p.play(ctx, url); err != nil {
+		return direct, proxied, fmt.Errorf("through thermos: %w", err)
+	}
+	return direct, proxied, nil
+}
+
+func (p *Plan) play(ctx context.Context, url string) (bill Bill, err error) {
+	client, began := p.newClient(url), time.Now()
+	defer client.HTTP.CloseIdleConnections()
+	for turn := range Turns {
+		// The clock must move even if the provider answers within its second.
+		client.Now = func() time.Time { return began.Add(time.Duration(turn) * time.Minute) }
+		reply, err := client.Ask(ctx, fmt.Sprintf("What is %d plus 1? Answer with the number alone.", turn))
+		if err != nil {
+			return bill, err
+		}
+		u := reply.Usage
+		bill.Input, bill.Read = bill.Input+u.Input, bill.Read+u.Read
+		bill.Cost += p.price.Cost(conv.Usage{Input: u.Input - u.Read - u.Written, CacheRead: u.Read, CacheWrite: u.Written, Output: u.Output})
+		switch {
+		case u.Input == 0:
+			return bill, errors.New("the provider reports no usage, so there is nothing to compare")
+		case u.Output > maxOutput || u.Input > len(reply.Request)+envelope+turn*turnBytes:
+			return bill, fmt.Errorf("the provider billed %d tokens in and %d out, more than the request allows, so the cap cannot be kept", u.Input, u.Output)
+		case strings.TrimSpace(reply.Text()) == "":
+			return bill, fmt.Errorf("the model gave no answer within %d tokens; choose another with --model", maxOutput)
+		}
+		// Under a prompt with a clock, a provider may refuse earlier reasoning.
+		client.StripThinking()
+	}
+	return bill, nil
+}
+
+// newClient has a system prompt of its own, so that it finds nothing in the cache from the other conversation or an earlier run.
+func (p *Plan) newClient(url string) *agent.Agent {
+	client := &agent.Agent{
+		BaseURL: url, Dialect: agent.Chat, Model: p.Model, Key: p.Key, Habits: agent.Clock,
+		System: "You answer sums. The rest of this prompt is filler for a test of caching.\n\n" + corpus.Prose(rand.Text(), p.systemBytes),
+		Extra:  map[string]any{outputLimit(p.Dialect, p.Upstream.Profile): maxOutput},
+		HTTP: &http.Client{
+			Transport: &http.Transport{}, Timeout: requestTimeout,
+			// A redirect would take the key past the gate, to a host that no setting names.
+			CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+		},
+	}
+	if p.Dialect == conv.Messages {
+		client.Dialect = agent.Messages
+	}
+	return client
+}
+
+// outputLimit names the field that limits a reply. OpenAI's reasoning models refuse the older name, and other servers may ignore the newer.
+func outputLimit(d conv.Dialect, profile string) string {
+	if d == conv.Chat && (strings.HasPrefix(profile, "openai") || profile == "azure") {
+		return "max_completion_tokens"
+	}
+	return "max_tokens"
+}
