@@ -98,7 +98,7 @@ func (st *Stage) Extend(s *conv.Situation) conv.Outcome {
 			// The catalogue lists it.
 		case searches && t.Function && !s.Head.Native && known.Standing != conv.Removed:
 			revised = append(revised, conv.Item{Name: t.Name, Text: definitionText(t) + " (call it through " + s.Head.Own.Call + ")"})
-		case known.Standing == conv.Resident && !(a.ReviseTools && s.FreeToolChanges) && st.onlyReworded(s.Head, t):
+		case known.Standing == conv.Resident && (!a.ReviseTools || !s.FreeToolChanges) && st.onlyReworded(s.Head, t):
 			revised = append(revised, conv.Item{Name: t.Name, Text: definitionText(t)})
 		case a.ReviseTools && t.Function, a.AddTools && t.Function && known.Standing == 0:
 			add(t)

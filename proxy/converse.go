@@ -22,7 +22,7 @@ const maxErrorBody = 1 << 20
 // converse sends a request to a model and relays the reply.
 func (x *exchange) converse(original []byte) *front.Response {
 	x.beginWarming()
-	response, err := x.forward(original)
+	response, err := x.forward(original) //nolint:bodyclose // Whatever relays it does.
 	if err == nil && response.StatusCode == http.StatusBadRequest && x.mayDropBlock() {
 		response, err = x.retryWithDropBlock(response)
 	}

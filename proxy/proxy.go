@@ -91,7 +91,7 @@ func (p *Proxy) Serve(ctx context.Context, r *front.Request) *front.Response {
 		// Of all refusals, only this one makes Codex fall back to HTTP at once.
 		return x.refuse(http.StatusUpgradeRequired, "WebSockets are not supported; use HTTP")
 	case route.Endpoint == upstream.Other:
-		return x.passThrough(x.send([][]byte{r.Body}, r.Header))
+		return x.passThrough(x.send([][]byte{r.Body}, r.Header)) //nolint:bodyclose // The server does.
 	}
 	request, err := p.read(route.Dialect, r)
 	if errors.Is(err, upstream.ErrTooLarge) {

@@ -133,9 +133,13 @@ type Marker struct {
 // NewestReply returns the bounds of the last run of Assistant messages that
 // ends at or before end, or ok false when there is none.
 func NewestReply(history []*Message, end int) (from, to int, ok bool) {
-	for to = end; to > 0 && history[to-1].Role != Assistant; to-- {
+	to = end
+	for to > 0 && history[to-1].Role != Assistant {
+		to--
 	}
-	for from = to; from > 0 && history[from-1].Role == Assistant; from-- {
+	from = to
+	for from > 0 && history[from-1].Role == Assistant {
+		from--
 	}
 	return from, to, from < to
 }

@@ -65,8 +65,8 @@ func (b *builder) history() []*conv.Message {
 	}
 	var insertions []insertion
 	var opening []conv.Placed
-	for i := 0; i < len(b.Edits); i++ {
-		switch e := b.Edits[i]; e.Kind {
+	for _, e := range b.Edits {
+		switch e.Kind {
 		case conv.Opening:
 			opening = append(opening, e)
 		case conv.Inline:
@@ -140,7 +140,9 @@ func attach(m *conv.Message, anchor *conv.Block, e conv.Placed) *conv.Message {
 		blocks[at] = followedBy(blocks[at], e.Block)
 		return m.With(blocks)
 	}
-	for at++; at < len(blocks) && (blocks[at].Kind == conv.Result || blocks[at].Layout == nil); at++ {
+	at++
+	for at < len(blocks) && (blocks[at].Kind == conv.Result || blocks[at].Layout == nil) {
+		at++
 	}
 	return m.With(slices.Insert(blocks, at, e.Block))
 }

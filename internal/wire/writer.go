@@ -116,16 +116,16 @@ func inSlot(blocks []*conv.Block, kind slotKind) []*conv.Block {
 }
 
 func (w *writer) slot(kind slotKind, blocks []*conv.Block) {
-	switch {
-	case kind == wholeSlot:
+	switch kind {
+	case wholeSlot:
 		w.block(blocks[0])
-	case kind == reasoningContentSlot || kind == reasoningSlot:
+	case reasoningContentSlot, reasoningSlot:
 		if len(blocks) == 0 {
 			w.text(`""`)
 		} else {
 			w.bytes(blocks[0].Literal...)
 		}
-	case kind == contentSlot:
+	case contentSlot:
 		w.content(blocks)
 	default:
 		list(w, blocks, w.block)
