@@ -32,7 +32,7 @@ type exchange struct {
 	// would is the turn that rewriting would have made, in observe mode.
 	would   *turn
 	changes wire.Changes
-	warming warming
+	warming warmingState
 }
 
 // statusClientLeft is what is counted when nobody is left to answer.

@@ -151,7 +151,7 @@ func (r *rounds) advance() {
 	r.splicer.Next()
 	r.hidden++
 	r.settled, r.again = false, false
-	r.changes.Prompt = r.turn.prompt(true)
+	r.changes.Prompt = r.lasting(r.turn.prompt(true))
 }
 
 // breakOff makes durable what the client may keep of a reply that will not be finished.

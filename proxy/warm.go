@@ -17,22 +17,22 @@ import (
 	"github.com/thermos-proxy/thermos/internal/wire/reply"
 	"github.com/thermos-proxy/thermos/metrics"
 	"github.com/thermos-proxy/thermos/proxy/upstream"
-	warm "github.com/thermos-proxy/thermos/warming"
+	"github.com/thermos-proxy/thermos/warming"
 )
 
 // warmth keeps caches warm and shares cold starts.
 type warmth struct {
-	keeper *warm.Keeper
-	gate   *warm.Gate
+	keeper *warming.Keeper
+	gate   *warming.Gate
 }
 
-// warming is one exchange's part in that.
-type warming struct {
+// warmingState is one exchange's part in that.
+type warmingState struct {
 	awaitsTool bool
-	head       warm.Head
-	pass       warm.Pass
+	head       warming.Head
+	pass       warming.Pass
 	// visit is nil for a request that is never kept warm.
-	visit    *warm.Visit
+	visit    *warming.Visit
 	subagent bool
 	price    models.Price
 	// worthwhile means that the model has a price, and that another request may well follow.
@@ -41,15 +41,15 @@ type warming struct {
 
 func (p *Proxy) newWarmth() *warmth {
 	o := p.options
-	limit, hold := o.KeepWarm, warm.HoldLimit
+	limit, hold := o.KeepWarm, warming.HoldLimit
 	if o.Observe {
 		limit = 0
 	}
 	if o.Observe || slices.Contains(o.Disabled, FanOut) {
 		hold = 0
 	}
-	keeper := warm.NewKeeper(warm.Options{Limit: limit, Budget: o.KeepWarmBudget, Store: o.Store, Now: o.Now, Log: o.Log})
-	return &warmth{keeper, warm.NewGate(hold)}
+	keeper := warming.NewKeeper(warming.Options{Limit: limit, Budget: o.KeepWarmBudget, Store: o.Store, Now: o.Now, Log: o.Log})
+	return &warmth{keeper, warming.NewGate(hold)}
 }
 
 func (w *warmth) close() { w.keeper.Close() }
@@ -71,7 +71,7 @@ func (x *exchange) beginWarming() {
 	scope := conv.SumStrings(x.account.Upstream, x.account.Model, r.CacheKey, x.changes.CacheKey).Plus(x.account.Credential).Plus(r.Params)
 	// Any server is assumed to cache. Only one that is known to discount for it is worth waiting for.
 	automatic := a.Automatic && a.CacheStep > 0 && price.CacheRead < price.Input
-	w.price, w.head = price, warm.HeadOf(scope, x.sentPrompt(), a, automatic)
+	w.price, w.head = price, warming.HeadOf(scope, x.sentPrompt(), a, automatic)
 
 	t := cmp.Or(x.turn, x.would)
 	if t != nil && t.known() && a.Prewarm && !models.Subscription(x.header, x.route.URL.Host) {
@@ -84,7 +84,7 @@ func (x *exchange) beginWarming() {
 		}
 		if w.visit.Long || w.visit.Kept {
 			x.changes.Prompt = x.lasting(x.sentPrompt())
-			w.head = warm.HeadOf(scope, x.sentPrompt(), a, automatic)
+			w.head = warming.HeadOf(scope, x.sentPrompt(), a, automatic)
 		}
 	}
 	continuesInTime := t != nil && t.epoch == "" && t.thread.Growth.Reuse&1 != 0
@@ -103,7 +103,7 @@ func (x *exchange) lasting(p *conv.Prompt) *conv.Prompt {
 }
 
 // describe returns the request as the keeper knows it.
-func (x *exchange) describe(thread *ledger.Thread, scope conv.Hash) warm.Request {
+func (x *exchange) describe(thread *ledger.Thread, scope conv.Hash) warming.Request {
 	h, a := x.header, x.account.Abilities
 	subagent := cmp.Or(h.Get("X-Claude-Code-Agent-Id"), h.Get("X-Openai-Subagent"), h.Get("X-Codex-Parent-Thread-Id"), h.Get("X-Parent-Session-Id"))
 	x.warming.subagent = subagent != ""
@@ -111,7 +111,7 @@ func (x *exchange) describe(thread *ledger.Thread, scope conv.Hash) warm.Request
 	role := conv.SumStrings(strconv.FormatBool(x.warming.subagent), strconv.FormatBool(len(x.request.Tools) > 0))
 	agent := conv.SumStrings(x.account.Upstream, h.Get("User-Agent"), h.Get(metrics.AgentHeader), strconv.Itoa(int(a.TTL.Seconds())))
 	_, _, replied := conv.NewestReply(x.request.History, len(x.request.History))
-	r := warm.Request{
+	r := warming.Request{
 		Conversation: x.account.Conversation, Line: x.account.Conversation.Plus(role), Agent: agent.Plus(role).Plus(x.account.Credential),
 		Start: x.account.Start, Previous: thread.Previous, Opens: !replied, Settings: scope.Plus(thread.Newest().Head), Size: x.request.Size, Lifetime: a.TTL,
 	}
@@ -127,14 +127,14 @@ func (x *exchange) describe(thread *ledger.Thread, scope conv.Hash) warm.Request
 }
 
 // offer returns the choice of lifetimes, or nil if there is none.
-func (x *exchange) offer() *warm.Offer {
+func (x *exchange) offer() *warming.Offer {
 	a, p := x.account.Abilities, x.sentPrompt()
 	if !x.warmth.keeper.Renews() || !x.warming.worthwhile || a.Markers != conv.CacheControl || a.LongTTL <= a.TTL ||
 		x.request.EndLifetime(p) > a.TTL || !x.request.CanLengthen() {
 		return nil
 	}
 	usage := x.guessUsage()
-	return &warm.Offer{
+	return &warming.Offer{
 		Short: x.terms(usage, a.TTL, false), Long: x.terms(usage, a.LongTTL, true),
 		Cold: x.request.Markers(p) > 0 && !x.warmth.gate.Short(x.warming.head, x.account.Start),
 	}
@@ -147,7 +147,7 @@ func (x *exchange) guessUsage() conv.Usage {
 }
 
 // terms prices the entry that a request with this usage leaves, written again for the default lifetime or the long one.
-func (x *exchange) terms(u conv.Usage, lifetime time.Duration, writesLong bool) warm.Terms {
+func (x *exchange) terms(u conv.Usage, lifetime time.Duration, writesLong bool) warming.Terms {
 	cached := u.Prompt() - u.Input
 	read := conv.Usage{Input: u.Input, Tier: u.Tier, Region: u.Region}
 	write := read
@@ -157,7 +157,7 @@ func (x *exchange) terms(u conv.Usage, lifetime time.Duration, writesLong bool) 
 		write.CacheWrite = cached
 	}
 	price := x.warming.price
-	return warm.Terms{Lifetime: lifetime, Write: price.Cost(write), Read: price.Cost(read), Renewable: x.request.CanPrewarm()}
+	return warming.Terms{Lifetime: lifetime, Write: price.Cost(write), Read: price.Cost(read), Renewable: x.request.CanPrewarm()}
 }
 
 // replyBegan runs when the first round's status has arrived, or has failed to.
@@ -197,7 +197,7 @@ func (x *exchange) keep(u conv.Usage, awaitsTool bool) {
 	}
 	lifetime := max(x.request.EndLifetime(x.sentPrompt()), a.TTL)
 	// A miss costs what the client would have paid for it, at the lifetime that it asks for itself.
-	entry := warm.Entry{Terms: x.terms(u, lifetime, lifetime > a.TTL && !w.visit.Long), Tokens: cached, AwaitsTool: awaitsTool}
+	entry := warming.Entry{Terms: x.terms(u, lifetime, lifetime > a.TTL && !w.visit.Long), Tokens: cached, AwaitsTool: awaitsTool}
 	if x.warmth.keeper.Renews() {
 		account := x.account
 		entry.Renewer = &renewal{
@@ -219,14 +219,14 @@ type renewal struct {
 	header  http.Header
 	request *wire.Request
 	changes wire.Changes
-	head    warm.Head
+	head    warming.Head
 	price   models.Price
 	// account is what every renewal's starts from.
 	account metrics.Exchange
 }
 
 // Renew implements warming.Renewer.
-func (r *renewal) Renew(ctx context.Context) warm.Result {
+func (r *renewal) Renew(ctx context.Context) warming.Result {
 	x := &exchange{
 		Proxy: r.Proxy, ctx: ctx, method: http.MethodPost, route: r.route, header: r.header.Clone(), began: time.Now(),
 		account: r.account, request: r.request.Prewarm(), changes: r.changes,
@@ -238,7 +238,7 @@ func (r *renewal) Renew(ctx context.Context) warm.Result {
 	x.account.Rounds, x.account.FirstByte = x.account.Rounds[1:], time.Since(x.began)
 	if err != nil {
 		x.finish(http.StatusBadGateway)
-		return warm.Result{}
+		return warming.Result{}
 	}
 	defer response.Body.Close()
 	usage := renewalUsage(r.route.Dialect, response)
@@ -246,7 +246,7 @@ func (r *renewal) Renew(ctx context.Context) warm.Result {
 		r.warmth.gate.Renewed(r.head, x.account.Start)
 	}
 	x.finish(response.StatusCode)
-	return warm.Result{Status: response.StatusCode, Usage: usage, Cost: r.price.Cost(usage)}
+	return warming.Result{Status: response.StatusCode, Usage: usage, Cost: r.price.Cost(usage)}
 }
 
 // Shared implements warming.Renewer.

@@ -16,9 +16,8 @@ import (
 )
 
 const (
-	defaultListen                 = "127.0.0.1:8787"
-	defaultDrain                  = time.Minute
-	defaultKeepWarmBudget dollars = 5
+	defaultListen = "127.0.0.1:8787"
+	defaultDrain  = time.Minute
 )
 
 // Settings configure a proxy. The zero value of each selects its default.

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"time"
 
 	"github.com/thermos-proxy/thermos/compaction"
@@ -22,7 +21,7 @@ func (r *running) proxyOptions(s *Settings) proxy.Options {
 		DeferBudget:    s.Tuning.DeferBudget,
 		Cut:            compaction.Limits{Default: int(s.Tuning.Cut.Limit), Tools: map[string]int{}},
 		KeepWarm:       time.Duration(s.KeepWarm),
-		KeepWarmBudget: float64(cmp.Or(s.KeepWarmBudget, defaultKeepWarmBudget)),
+		KeepWarmBudget: float64(s.KeepWarmBudget),
 		Now:            r.now,
 		Log:            r.log,
 	}
