@@ -95,14 +95,14 @@ func asSent(client *conv.View, sent *conv.Prompt) *conv.View {
 
 // describeCircumstances describes a miss that is not due to the prompt's text.
 func describeCircumstances(miss *history.Miss, e *entry, before *turn) {
-	switch {
-	case miss.Cause == cachemodel.Expired:
+	switch miss.Cause {
+	case cachemodel.Expired:
 		miss.Where = "after a pause of " + e.Start.Sub(before.at).Round(time.Second).String()
-	case miss.Cause == cachemodel.ModelChanged:
+	case cachemodel.ModelChanged:
 		miss.Where, miss.Before, miss.After = "the model", before.model, e.model
-	case miss.Cause == cachemodel.BelowMinimum:
+	case cachemodel.BelowMinimum:
 		miss.Where = fmt.Sprintf("this model caches from %d tokens", max(e.Abilities.MinTokens, e.Abilities.CacheStep))
-	case miss.Cause == cachemodel.Unexplained:
+	case cachemodel.Unexplained:
 		miss.Cause, miss.Where = suspect(e, before)
 	}
 }

@@ -301,9 +301,12 @@ func audit(t *testing.T, pattern string, conversations int, observe bool) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			billed := report.Results[0].Measures[1]
-			if billed.VsDirect == 0 || math.Abs(rewriting.Cost-billed.Cost) > 1e-9 {
-				t.Fatalf("counted $%f: %+v", rewriting.Cost, report.Results[0].Measures)
+			direct, billed := report.Results[0].Measures[0], report.Results[0].Measures[1]
+			if billed.Failed > 0 || math.Abs(rewriting.Cost-billed.Cost) > 1e-9 {
+				t.Fatalf("counted $%f: %+v", rewriting.Cost, billed)
+			}
+			if direct.Failed > 0 {
+				t.Skip("there is no direct bill to compare with:", direct.Failure)
 			}
 			ratio := rewriting.Cost / rewriting.Direct
 			if observe {

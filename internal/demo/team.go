@@ -33,7 +33,7 @@ func team(today time.Time) []*session {
 	for i, question := range []string{"Where is my order? It was due on Tuesday", "I was charged twice for one delivery"} {
 		talk := corpus.Talk{App: "support", System: 24_000, Question: 200, Reply: 700, Turns: 12}.Conversation(i)
 		chat := newSession("support-bot", question, talk, time.Duration(3+31*i)*time.Minute, 100*time.Second)
-		chat.client.Habits = agent.Clock
+		chat.client.Habits = []agent.Habit{agent.Clock, agent.NoMarkers}[i]
 		sessions = append(sessions, chat)
 	}
 	return sessions
@@ -72,7 +72,7 @@ func withServers(today time.Time) *session {
 func tidy(today time.Time) *session {
 	s := newSession("claude-code", "Move the billing tests to the new fixtures", corpus.Coding(1, 36), 2*time.Minute, 75*time.Second)
 	s.client.Shape, s.client.Model, s.client.Facts = agent.ClaudeCode, "claude-opus-5-6", corpus.Surroundings(1, today)
-	s.turns[24].Pause = 9 * time.Minute
+	s.turns[24].Pause = 9*time.Minute + 20*time.Second
 	s.changes = map[int]func(*agent.Agent){
 		11: func(a *agent.Agent) { a.System += "\nRun the linter before every commit." },
 	}

@@ -23,11 +23,9 @@ export function overviewPage(overview, advice) {
     el("div.split.wide", spendCard(charted), hitRateCard(charted)),
     el("div.split",
       causesCard("What misses cost", "No misses in this period.", causes.filter((row) => !row.prevented), advice),
-      el("div.stack",
-        causesCard("Misses that thermos prevented", "None. A client that keeps its own prompt stable is left alone.",
-          causes.filter((row) => row.prevented), advice),
-        rowsCard("Agents", "Agent", overview.agents),
-        rowsCard("Models", "Model", overview.models))),
+      causesCard("Misses that thermos prevented", "None. A client that keeps its own prompt stable is left alone.",
+        causes.filter((row) => row.prevented), advice)),
+    el("div.split", rowsCard("Agents", "Agent", overview.agents), rowsCard("Models", "Model", overview.models)),
     overview.conversations.length > 0 && conversationsCard(overview.conversations),
     el("footer", "Spend is the provider’s reported usage at the price table’s rates. " +
       "Direct is an estimate of what the same clients would have paid without thermos, with their own caching."));

@@ -76,8 +76,9 @@ export function change({ before = "", after = "" }) {
   let start = 0;
   while (start < a.length && a[start] === b[start]) start++;
   const [removed, added] = untilAgreement(a.slice(start), b.slice(start));
+  const quote = (/** @type {string[]} */ words) => words.map((word) => (word === "↵" ? el("span.newline", word) : word));
   const side = (/** @type {string} */ tag, /** @type {string[]} */ words, /** @type {number} */ end) =>
-    el(tag, el("span", words.slice(0, start).join(""), el("mark", words.slice(start, end).join("")), words.slice(end).join("")));
+    el(tag, el("span", ...quote(words.slice(0, start)), el("mark", ...quote(words.slice(start, end))), ...quote(words.slice(end))));
   return el("div.change", before && side("del", a, start + removed), after && side("ins", b, start + added));
 }
 
