@@ -3,9 +3,6 @@ package conv
 import (
 	"slices"
 	"strings"
-	"unsafe"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Kind says what a block is.
@@ -139,47 +136,3 @@ func (b *Block) Key() Hash {
 
 // Signed reports whether b is reasoning that a provider may check against its prefix.
 func (b *Block) Signed() bool { return b.Kind == Reasoning && b.ID != "" }
-
-// Literal is a JSON value, most often a string, in pieces. Joining texts by
-// listing their pieces copies nothing and leaves the client's escapes alone.
-type Literal [][]byte
-
-// Quote returns text as a JSON string.
-func Quote(text string) Literal {
-	// The only error is invalid UTF-8, which has been replaced in the output.
-	quoted, _ := jsontext.AppendQuote(make([]byte, 0, len(text)+len(text)/16+2), text)
-	return Literal{quoted}
-}
-
-// Join returns the JSON string that reads as the JSON strings l and next, a blank line apart.
-func (l Literal) Join(next Literal) Literal {
-	joined := make(Literal, 0, len(l)+len(next)+1)
-	last := l[len(l)-1]
-	joined = append(append(joined, l[:len(l)-1]...), last[:len(last)-1], blankLine, next[0][1:])
-	return append(joined, next[1:]...)
-}
-
-var blankLine = []byte(`\n\n`)
-
-// Bytes returns the JSON in one piece.
-func (l Literal) Bytes() []byte {
-	if len(l) == 1 {
-		return l[0]
-	}
-	var whole []byte
-	for _, piece := range l {
-		whole = append(whole, piece...)
-	}
-	return whole
-}
-
-// String returns a JSON string's text, or any other value's JSON.
-func (l Literal) String() string {
-	raw := l.Bytes()
-	if len(raw) == 0 || raw[0] != '"' {
-		return string(raw)
-	}
-	// The only error in a validated string is a lone surrogate, which has been replaced in the output.
-	text, _ := jsontext.AppendUnquote(make([]byte, 0, len(raw)), raw)
-	return unsafe.String(unsafe.SliceData(text), len(text))
-}

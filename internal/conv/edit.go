@@ -31,6 +31,8 @@ type Edit struct {
 	// Text is an attachment as rendered, and Block the same as a block.
 	Text  string `json:"text,omitzero"`
 	Block *Block `json:"-"`
+	// Message is an Announcement as a message.
+	Message *Message `json:"-"`
 	// Joined means that the text joins the anchor's own and is no block beside it.
 	Joined bool `json:"joined,omitzero"`
 	// Pace is that of an opening's facts.

@@ -1,7 +1,6 @@
 package conv
 
 import (
-	"bytes"
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
@@ -21,15 +20,6 @@ func Sum(data []byte) Hash {
 
 // SumText hashes text.
 func SumText(text string) Hash { return Sum(unsafe.Slice(unsafe.StringData(text), len(text))) }
-
-// SumLiteral returns the Sum and about the Size of a text block, given as a JSON string in any spelling.
-func SumLiteral(literal []byte) (sum Hash, size int) {
-	// Only these escapes are optional, so without them the string is spelt as Quote would spell it.
-	if bytes.Contains(literal, []byte(`\u`)) || bytes.Contains(literal, []byte(`\/`)) {
-		literal = Quote(Literal{literal}.String())[0]
-	}
-	return Sum(literal), max(len(literal)-len(`""`)-bytes.Count(literal, []byte(`\`)), len(literal)/2-1)
-}
 
 // SumStrings hashes a list of strings.
 func SumStrings(parts ...string) Hash {

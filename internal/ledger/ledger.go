@@ -156,6 +156,9 @@ func (l *Ledger) parseEdits(d conv.Dialect, edits []*conv.Edit) (err error) {
 		if e.Text != "" {
 			e.Block = conv.NewText(e.Text)
 		}
+		if e.Kind == conv.Announcement {
+			e.Message = wire.Announce(d, e.Block)
+		}
 		if e.Round == nil {
 			continue
 		}

@@ -110,7 +110,7 @@ func (b *builder) insert(insertions []insertion, e conv.Placed) []insertion {
 		}
 		in.messages = append(in.messages, wire.ToolChange(b.Dialect, added, e.Removed))
 	default:
-		in.messages = append(in.messages, &conv.Message{Role: conv.Operator, Blocks: []*conv.Block{e.Block}})
+		in.messages = append(in.messages, e.Message)
 	}
 	return insertions
 }

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"bytes"
 	"slices"
 
 	"github.com/thermos-proxy/thermos/internal/conv"
@@ -78,6 +79,13 @@ func (w *writer) newAddition(b *conv.Block) {
 	w.text(`{"type":"tool_addition","tool":{"type":"tool_definition","definition":`)
 	w.tool(b.Tools[0])
 	w.text("}")
+}
+
+// Announce returns the operator's message that says text. It is written once, for all the requests that will carry it.
+func Announce(d conv.Dialect, text *conv.Block) *conv.Message {
+	w := &writer{dialect: d}
+	w.newMessage(&conv.Message{Role: conv.Operator, Blocks: []*conv.Block{text}})
+	return parseMessage(d, bytes.Join(w.segments, nil))
 }
 
 // ToolChange returns the operator's message that adds and removes tools from its place on.

@@ -24,6 +24,20 @@ type Changes struct {
 	DropBlock bool
 }
 
+// pieces is about how many segments the changed request takes: a comma and a value for most, and more for the few that changed.
+func (c Changes) pieces() int {
+	n := 64
+	if c.Prompt != nil {
+		n += 2 * len(c.Prompt.Tools)
+		for _, m := range c.Prompt.History {
+			if n += 2; m.Raw == nil {
+				n += 12
+			}
+		}
+	}
+	return n
+}
+
 // Rendered is a request ready to send.
 type Rendered struct {
 	// Segments are the body, in order. They must not be written to.
@@ -109,7 +123,7 @@ func (r *Request) Echo(c Changes) map[string][]byte {
 
 // Render writes the request with changes.
 func (r *Request) Render(c Changes) Rendered {
-	w := &writer{dialect: r.Dialect, style: c.Style, segments: make([][]byte, 0, 2*(len(r.History)+len(r.Tools))+64)}
+	w := &writer{dialect: r.Dialect, style: c.Style, segments: make([][]byte, 0, c.pieces())}
 	var out Rendered
 	var overrides []override
 	if c.Prompt != nil {

@@ -99,6 +99,7 @@ func (c *Cache) Send(l *Layout, r Request) Outcome {
 		}
 	}
 	c.explain(&o, l, hit, r)
+	o.Trace.swept, o.Trace.wobbled = c.renew(l, hit, r), r.Previous != nil && hit < l.head
 	c.store(l, points, hit, r)
 	o.Trace.entry = c.entries[o.Trace.stored.sum]
 	return o
@@ -230,16 +231,32 @@ func (s *search) tryEndings(head, lookback int) {
 	}
 }
 
-// store renews the entries within the first hit steps, and writes the points.
-func (c *Cache) store(l *Layout, points []point, hit int, r Request) {
+// renew renews the entries within the first hit steps, and returns when that was
+// last done for all. Those in the middle matter only to forks, so in a run of
+// quick requests they may fall behind by an eighth of their lifetime.
+func (c *Cache) renew(l *Layout, hit int, r Request) (swept int64) {
+	const opening = 4
 	now := r.At.UnixNano()
-	for i := range l.steps[:hit] {
+	swept, skipFrom := now, hit
+	if r.Previous != nil && now-r.Previous.swept < int64(l.abilities.TTL/8) {
+		swept, skipFrom = r.Previous.swept, l.head+opening
+	}
+	for i := 0; i < hit; i++ {
+		if i == skipFrom {
+			i = hit - 1
+		}
 		sum := l.steps[i].sum
 		if e, ok := c.entries[sum]; ok && now < e.expires && e.expires < now+int64(e.ttl) {
 			e.expires = now + int64(e.ttl)
 			c.entries[sum] = e
 		}
 	}
+	return swept
+}
+
+// store writes the points.
+func (c *Cache) store(l *Layout, points []point, hit int, r Request) {
+	now := r.At.UnixNano()
 	write := func(i int, ttl time.Duration) {
 		s := &l.steps[i]
 		if c.entries[s.sum].expires >= now+int64(ttl) {
@@ -254,8 +271,13 @@ func (c *Cache) store(l *Layout, points []point, hit int, r Request) {
 	for _, p := range points {
 		switch {
 		case l.regime == byPrefix:
+			// A conversation that keeps changing its head would fill the cache with history that is never read.
+			const coarse = 16
+			wobbles := r.Previous != nil && r.Previous.wobbled && hit < l.head
 			for i := hit; i <= p.step; i++ {
-				write(i, p.ttl)
+				if !wobbles || i < l.head || i%coarse == 0 || i == p.step {
+					write(i, p.ttl)
+				}
 			}
 		case p.step < hit:
 			// What is read keeps the lifetime that was paid for.

@@ -73,6 +73,10 @@ type Trace struct {
 	// size is the prompt's in bytes, and tokens its count, or zero if none was reported.
 	size, tokens int
 	marked       bool
+	// swept is when all the entries within the prompt were last renewed, in Unix nanoseconds.
+	swept int64
+	// wobbled means that it continued a conversation and did not read even its head.
+	wobbled bool
 }
 
 func (l *Layout) trace() Trace {
