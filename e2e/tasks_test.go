@@ -21,7 +21,11 @@ const (
 
 // projectFiles returns source files of 200 B to 9 KB, and a test run that prints 200 KB.
 func projectFiles() map[string]string {
-	files := map[string]string{"release.txt": "The release is called marmalade.\n", "run-tests.sh": "cat tests.log\n"}
+	files := map[string]string{
+		"release.txt": "The release is called marmalade.\n",
+		// On a busy machine opencode loses the end of a large output if the command ends at once.
+		"run-tests.sh": "cat tests.log\nsleep 3\n",
+	}
 	sizes := []int{300, 1200, 6000, 500, 2400, 200, 800, 9000, 1500}
 	for n := range sourceFiles {
 		var source strings.Builder
