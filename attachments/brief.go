@@ -6,7 +6,6 @@
 package attachments
 
 import (
-	"cmp"
 	"encoding/binary"
 	"regexp"
 	"slices"
@@ -44,8 +43,7 @@ type blockReading struct {
 	found    facts.Found
 	rules    []conv.Line
 	rulesSum conv.Hash
-	// sharedSum is that of the rules before the project's, if hasProject.
-	sharedSum  conv.Hash
+	// hasProject means that a project's own rules begin in the block.
 	hasProject bool
 }
 
@@ -59,10 +57,7 @@ func (st *Stage) readBlock(b *conv.Block) *blockReading {
 	}
 	r := &blockReading{found: st.finder.InSystem(b.Text())}
 	rules, project := r.found.Rules(nil)
-	r.rulesSum = conv.SumText(rules)
-	if r.hasProject = project >= 0; r.hasProject {
-		r.sharedSum = conv.SumText(rules[:project])
-	}
+	r.rulesSum, r.hasProject = conv.SumText(rules), project >= 0
 	r.rules = make([]conv.Line, 0, strings.Count(rules, "\n")+1)
 	for line := range strings.Lines(rules) {
 		if line = strings.TrimRight(line, " \t\r\n"); line != "" {
@@ -105,9 +100,6 @@ func (st *Stage) Brief(v *conv.View) *conv.Brief {
 			} else {
 				brief.Rules = append(brief.Rules, r.rules...)
 			}
-			if r.hasProject && brief.SharedSum.IsZero() {
-				brief.SharedSum = brief.RulesSum.Then(r.sharedSum)
-			}
 			if len(r.rules) > 0 {
 				brief.RulesSum = brief.RulesSum.Then(r.rulesSum)
 			}
@@ -120,7 +112,6 @@ func (st *Stage) Brief(v *conv.View) *conv.Brief {
 			}
 		}
 	}
-	brief.SharedSum = cmp.Or(brief.SharedSum, brief.RulesSum)
 	st.briefTools(brief, v.Tools)
 	steady := slices.Concat(brief.RulesSum[:], brief.ToolSet[:])
 	for _, f := range brief.Facts {

@@ -47,7 +47,13 @@ func Open(s *conv.Situation, warm func(set conv.Hash) []*conv.Tool) {
 		}
 	}
 	if s.Abilities.CacheKey {
-		// Conversations that share a head should reach the machine that holds it.
-		h.CacheKey = "thermos-" + h.Form.Then(s.Brief.SharedSum).String()[:16]
+		// Any two prompts that open alike may share a prefix, and a different key would keep them apart.
+		opening := ""
+		if len(h.Tools) > 0 {
+			opening = h.Tools[0].Name
+		} else if len(s.Brief.Rules) > 0 {
+			opening = s.Brief.Rules[0].Text
+		}
+		h.CacheKey = "thermos-" + conv.SumText(opening).String()[:16]
 	}
 }

@@ -6,9 +6,7 @@ type Brief struct {
 	Rules []Line
 	// RulesSum identifies Rules.
 	RulesSum Hash
-	// SharedSum identifies the rules that come before the project's.
-	SharedSum Hash
-	Facts     []Fact
+	Facts    []Fact
 	// DatesSystem means that the system prompt holds a date, a time or a request id.
 	DatesSystem bool
 	// ReportsItself means that the client tells the model its environment in the conversation.
