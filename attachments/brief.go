@@ -22,8 +22,6 @@ import (
 // Stage is the attachments stage. It is safe for concurrent use.
 type Stage struct {
 	finder *facts.Finder
-	// tag tells real attachments from text that only looks like one.
-	tag    string
 	blocks *memo.Cache[conv.Hash, *blockReading]
 	tools  *memo.Cache[conv.Hash, *toolReading]
 }
@@ -31,9 +29,9 @@ type Stage struct {
 const blockBudget, toolBudget = 16 << 20, 8 << 20
 
 // New returns the stage. Each match of patterns in a system prompt is a fact too.
-func New(tag string, patterns []*regexp.Regexp) *Stage {
+func New(patterns []*regexp.Regexp) *Stage {
 	return &Stage{
-		finder: facts.NewFinder(patterns), tag: tag,
+		finder: facts.NewFinder(patterns),
 		blocks: memo.New[conv.Hash, *blockReading](blockBudget), tools: memo.New[conv.Hash, *toolReading](toolBudget),
 	}
 }

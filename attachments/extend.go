@@ -11,7 +11,7 @@ import (
 
 // Extend gives the model whatever it has not been shown of the client's
 // present rules and facts, and of the other stages' notes.
-func (st *Stage) Extend(s *conv.Situation) conv.Outcome {
+func Extend(s *conv.Situation) conv.Outcome {
 	added, ok := addedRules(s)
 	if !ok || len(added) > 0 && (!s.Abilities.OperatorMessages || s.Head.Alone) {
 		return conv.Outcome{Epoch: "rules"}
@@ -21,7 +21,7 @@ func (st *Stage) Extend(s *conv.Situation) conv.Outcome {
 		return conv.Outcome{}
 	}
 	if first, ok := conv.FirstWords(s.History); ok && s.Opens && !s.Head.Adopted && !conv.Holds(s.History, func(b *conv.Block) bool { return b.Restarts }) {
-		return conv.Outcome{Edits: st.opening(s, first, changes)}
+		return conv.Outcome{Edits: opening(s, first, changes)}
 	}
 	tail, ok := s.Tail()
 	switch {
@@ -33,7 +33,7 @@ func (st *Stage) Extend(s *conv.Situation) conv.Outcome {
 		// The model is in the middle of a turn, and hears of this at the next.
 		return conv.Outcome{}
 	}
-	e := &conv.Edit{Kind: conv.Announcement, Text: st.reminder(changes, added), Shows: shows(changes)}
+	e := &conv.Edit{Kind: conv.Announcement, Text: reminder(s.Head.Tag, changes, added), Shows: shows(changes)}
 	for _, a := range added {
 		e.Rules = append(e.Rules, a.Sum)
 	}
@@ -48,14 +48,14 @@ func (st *Stage) Extend(s *conv.Situation) conv.Outcome {
 }
 
 // opening puts the facts before the user's first words, one attachment for each pace, the steadiest first.
-func (st *Stage) opening(s *conv.Situation, first int, changes []change) []conv.Placed {
+func opening(s *conv.Situation, first int, changes []change) []conv.Placed {
 	m := s.History[first]
 	var edits []conv.Placed
 	for pace := conv.Steady; pace <= conv.Restless; pace++ {
 		group := slices.DeleteFunc(slices.Clone(changes), func(c change) bool { return c.fact.Pace != pace })
 		if len(group) > 0 {
 			edits = append(edits, conv.Placed{At: conv.Position{Message: first}, Edit: &conv.Edit{
-				Kind: conv.Opening, Pace: pace, Text: st.reminder(group, nil), Shows: shows(group),
+				Kind: conv.Opening, Pace: pace, Text: reminder(s.Head.Tag, group, nil), Shows: shows(group),
 				Joined: !wire.Beside(s.Dialect, s.Abilities, m, m.Blocks[0]),
 			}})
 		}

@@ -53,7 +53,7 @@ func (st *Stage) Open(s *conv.Situation) {
 	}
 	sentence := ""
 	if h.MovedFacts = len(moving) > 0; h.MovedFacts {
-		sentence = "Current facts (date, environment, skills, agents) come in <system-reminder> blocks tagged [" + st.tag + "]; the newest holds."
+		sentence = "Current facts (date, environment, skills, agents) come in <system-reminder> blocks tagged [" + h.Tag + "]; the newest holds."
 	}
 	st.rewriteSystem(s, moves, sentence)
 }

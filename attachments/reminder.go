@@ -13,7 +13,7 @@ const (
 )
 
 // reminder renders one attachment. A clock makes it part of every request, so its own words are few.
-func (st *Stage) reminder(changes []change, added []addition) string {
+func reminder(tag string, changes []change, added []addition) string {
 	var body strings.Builder
 	for _, c := range changes {
 		body.WriteString("\n")
@@ -30,7 +30,7 @@ func (st *Stage) reminder(changes []change, added []addition) string {
 	}
 	// A commit message or a skill's description must not be able to end the block.
 	text := strings.ReplaceAll(body.String(), reminderClose, `<\/system-reminder>`)
-	return reminderOpen + "[" + st.tag + "]" + text + "\n" + reminderClose
+	return reminderOpen + "[" + tag + "]" + text + "\n" + reminderClose
 }
 
 func writeChange(body *strings.Builder, c change) {

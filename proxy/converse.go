@@ -22,9 +22,9 @@ const maxErrorBody = 1 << 20
 // converse sends a request to a model and relays the reply.
 func (x *exchange) converse(original []byte) *front.Response {
 	x.beginWarming()
-	response, err := x.forward(original) //nolint:bodyclose // Whatever relays it does.
+	response, err := x.forward(original)
 	if err == nil && response.StatusCode == http.StatusBadRequest && x.mayDropBlock() {
-		response, err = x.retryWithDropBlock(response)
+		response, err = x.retryWithDropBlock(response) //nolint:bodyclose // Whatever relays it does.
 	}
 	x.replyBegan(err == nil && response.StatusCode == http.StatusOK)
 	if err != nil || response.StatusCode != http.StatusOK || x.route.Endpoint == upstream.CountTokens {

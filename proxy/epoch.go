@@ -116,7 +116,7 @@ func (t *turn) open(ctx context.Context, before *conv.Head) {
 func (t *turn) verbatim(before *conv.Head, adopted bool) *conv.Situation {
 	changedRules := before != nil && (before.LeavesInstructions || before.MovedInstructions && t.epoch == "rules")
 	head := &conv.Head{
-		Adopted: adopted, Native: t.abilities.References, Own: deferload.OwnNames(t.view), Resident: map[string]conv.Hash{},
+		Adopted: adopted, Tag: t.ledger.Tag(), Native: t.abilities.References, Own: deferload.OwnNames(t.view), Resident: map[string]conv.Hash{},
 		LeavesInstructions: t.abilities.LateInstructions && (adopted || changedRules || t.off(Layering)),
 	}
 	s := t.situate(head, conv.Hash{})

@@ -33,7 +33,7 @@ var allStages = []Stage{Deferload, Compaction, Attachments, Layering}
 func (p *Proxy) newPlanner(s store.Store, disabled []Stage) *planner {
 	l := ledger.New(s, p.parser)
 	return &planner{
-		ledger: l, loader: p.loader, limits: p.options.Cut, facts: attachments.New(l.Tag(), p.options.Facts),
+		ledger: l, loader: p.loader, limits: p.options.Cut, facts: attachments.New(p.options.Facts),
 		traffic: layering.NewTraffic(), replayer: replay.New(), disabled: disabled, log: p.options.Log,
 	}
 }
@@ -67,7 +67,7 @@ func (t *turn) extend(s *conv.Situation) (edits []*conv.Edit, epoch string) {
 	}{
 		{Deferload, func() conv.Outcome { return t.loader.Extend(s) }, deferload.Manages(s)},
 		{Compaction, func() conv.Outcome { return compaction.Extend(s, t.limits) }, false},
-		{Attachments, func() conv.Outcome { return t.facts.Extend(s) }, attachments.Manages(s)},
+		{Attachments, func() conv.Outcome { return attachments.Extend(s) }, attachments.Manages(s)},
 	}
 	for _, step := range steps {
 		var out conv.Outcome

@@ -107,6 +107,7 @@ func (x *exchange) note(t *turn) {
 		if e.Kind == conv.Cut {
 			x.account.Cuts++
 		}
+		x.account.NewBeta = x.account.NewBeta || e.Kind == conv.ToolChange && !t.situation.FreeToolChanges
 	}
 }
 

@@ -59,6 +59,7 @@ func (x *exchange) newRounds(streamed bool) *rounds {
 // feed appends to out what the client gets of a chunk of the provider's reply,
 // which ends with it if last. All that the client could keep of that is durable by then.
 func (r *rounds) feed(out, chunk []byte, last bool) ([]byte, error) {
+	before := len(out)
 	out, err := r.splicer.Feed(out, chunk)
 	if last && err == nil {
 		out, err = r.splicer.End(out)
@@ -72,21 +73,30 @@ func (r *rounds) feed(out, chunk []byte, last bool) ([]byte, error) {
 		err = errors.Join(err, r.record(round))
 	}
 	if relayed.IDs != nil || relayed.Said != nil {
-		r.prove(relayed)
+		if unproven := r.prove(relayed); unproven != nil {
+			return out[:before], unproven
+		}
 	}
 	return out, err
 }
 
-// prove lets the next request find this turn. Without the proof it still finds an earlier one, so the reply goes on.
-func (r *rounds) prove(relayed ledger.Relayed) {
+// errUnproven ends a reply that no other process could connect with the edits that it rests on.
+var errUnproven = errors.New("the ledger could not record the reply; try again")
+
+// prove lets the next request find this turn. One that added no edit can do without.
+func (r *rounds) prove(relayed ledger.Relayed) (err error) {
 	for _, t := range [...]*turn{r.turn, r.would} {
-		if t != nil && !t.dry {
-			// What the client has been given counts even if it has left since.
-			if err := t.thread.Prove(context.WithoutCancel(r.ctx), relayed); err != nil {
-				r.ledgerFault(err)
+		if t == nil || t.dry {
+			continue
+		}
+		// What the client has been given counts even if it has left since.
+		if fault := t.thread.Prove(context.WithoutCancel(r.ctx), relayed); fault != nil {
+			if r.ledgerFault(fault); t == r.turn && (len(t.decision.Edits) > 0 || r.hidden > 0) {
+				err = errUnproven
 			}
 		}
 	}
+	return err
 }
 
 // record answers a round's hidden calls, and writes the round down if the client does not see it as it was.
@@ -165,7 +175,7 @@ func (r *rounds) breakOff() {
 			_ = r.record(round) // The reply has failed already.
 		}
 	}
-	r.prove(ledger.Relayed{IDs: r.splicer.TakeIDs(), Said: r.splicer.Said, Interrupted: true})
+	_ = r.prove(ledger.Relayed{IDs: r.splicer.TakeIDs(), Said: r.splicer.Said, Interrupted: true}) // Likewise.
 }
 
 // conclude accounts for the reply, whole or not.

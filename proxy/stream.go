@@ -60,8 +60,8 @@ func (s *stream) relay(scratch []byte) {
 	ended := errors.Is(readErr, io.EOF) || readErr != nil && s.again
 	out, err := s.feed(s.out, scratch[:n], ended)
 	switch {
-	case errors.Is(err, reply.ErrTruncated), err == nil && readErr != nil && !ended:
-		// An error drops the connection, as the provider's was: a broken reply must not end cleanly.
+	case errors.Is(err, reply.ErrTruncated), errors.Is(err, errUnproven), err == nil && readErr != nil && !ended:
+		// An error drops the connection: a broken reply must not end cleanly.
 		s.out, s.err = out, cmp.Or(err, readErr)
 		s.breakOff()
 	case err != nil:

@@ -49,6 +49,8 @@ type Head struct {
 	// Native means that tools are loaded in the provider's own way.
 	Native bool     `json:"native,omitzero"`
 	Own    OwnTools `json:"own"`
+	// Tag tells real attachments from text that only looks like one.
+	Tag string `json:"tag"`
 	// Form identifies the set of tools, if other conversations may share their order and spelling.
 	Form Hash `json:"form,omitzero"`
 	// CacheKey is sent where the client sends none.

@@ -6,8 +6,8 @@
 // attachments, byte ranges and hidden rounds, and no user message, tool result
 // or credential. It touches nothing but its store.
 //
-// Most turns decide nothing. Such a turn stays in memory: any process that
-// knows only an earlier reply of the conversation sends the same bytes.
+// Most turns of a tool loop decide nothing. Such a turn stays in memory: any
+// process that knows only an earlier reply of the conversation sends the same bytes.
 package ledger
 
 import (
@@ -75,6 +75,8 @@ type Turn struct {
 
 	// unstored counts the turns up to this one that are in memory only. Such a turn is no other's Parent.
 	unstored int
+	// unproven means that the store did not take the proofs of this turn's reply.
+	unproven bool
 }
 
 // stored returns the id of the turn or, if the store lacks it, of the one that stands for it there.

@@ -110,19 +110,21 @@ func (t *Thread) Prove(ctx context.Context, r Relayed) error {
 	switch {
 	case len(keys) == 0:
 		return nil
-	case turn.unstored > 0 && t.identified > 0:
-		t.remember(keys, turn)
-		return nil
-	case turn.unstored > 0:
-		// Without its record, a reply that has no id could be taken for a fork's.
+	case turn.unstored > 0 && len(t.proofs) > t.identified:
+		// Without its record, a reply that has no call's id could be taken for a fork's.
 		return t.Amend(ctx, false)
+	case turn.unstored == 0 && t.failed == nil:
+		_, t.failed = t.ledger.store.Write(ctx, turn.Conversation, t.Now, t.proofRecords(keys, turn)...)
 	}
-	// Another process may point a hash elsewhere, but never an id.
+	if t.failed != nil {
+		unproven := *turn
+		unproven.unproven, turn = true, &unproven
+	}
 	t.remember(t.proofs[known:t.identified], turn)
-	_, err := t.ledger.store.Write(ctx, turn.Conversation, t.Now, t.proofRecords(keys, turn)...)
-	return err
+	return t.failed
 }
 
+// remember keeps proofs in memory. They must be ids: another process may point a hash elsewhere.
 func (t *Thread) remember(proofs []conv.Hash, turn *Turn) {
 	// A proof keeps its turn in memory.
 	size := turn.size()

@@ -40,10 +40,10 @@ type Thread struct {
 	// proofs are those of this request's reply so far. The first, up to identified, are its ids.
 	proofs     []conv.Hash
 	identified int
-	// passed counts the replies after the one that was proven.
-	passed int
-	// probed means that the newest turn was found by its request and not by its reply.
-	probed bool
+	// failed is why a proof was not stored. Trying again would only keep the client waiting.
+	failed error
+	// looping means that the request answers a call whose id this process relayed.
+	looping bool
 	// repeats counts the turns that were made for this very history.
 	repeats int
 }
@@ -102,6 +102,8 @@ func (l *Ledger) Recall(ctx context.Context, q Query) (*Thread, error) {
 type candidate struct {
 	key conv.Hash
 	end int
+	// call means that the reply has a call with a unique id.
+	call bool
 }
 
 // newestProven returns the turn of the newest reply that thermos relayed, and where that reply ends.
@@ -117,7 +119,7 @@ func (t *Thread) newestProven(ctx context.Context) (*Turn, int, error) {
 		if from, to, ok = conv.NewestReply(history, from); ok {
 			keys, called := t.idKeys(history[from:to])
 			for _, key := range keys {
-				candidates = append(candidates, candidate{key, to})
+				candidates = append(candidates, candidate{key, to, called})
 			}
 			if !called && len(uncalled) < maxRepliesByHash {
 				uncalled = append(uncalled, [2]int{from, to})
@@ -145,7 +147,7 @@ func (t *Thread) newestProven(ctx context.Context) (*Turn, int, error) {
 		candidates = candidates[:0]
 		for _, r := range replies {
 			whole, opening := t.saidKeys(t.scope, t.content.before[r[0]], saidIn(history[r[0]:r[1]]))
-			candidates = append(candidates, candidate{whole, r[1]}, candidate{opening, r[1]})
+			candidates = append(candidates, candidate{key: whole, end: r[1]}, candidate{key: opening, end: r[1]})
 		}
 		if later, laterEnd, err := t.firstProven(ctx, candidates, t.admits); later != nil || err != nil {
 			return later, laterEnd, err
@@ -169,7 +171,7 @@ func (t *Thread) firstProven(ctx context.Context, candidates []candidate, admit 
 	for i, c := range candidates {
 		if turn, ok := t.ledger.proofs.Get(c.key); ok && admit(turn) {
 			// Only a later reply, which another process relayed, could be a better proof.
-			remembered, end = turn, c.end
+			remembered, end, t.looping = turn, c.end, c.call && c.end == t.Seen
 			candidates = slices.DeleteFunc(candidates[:i], func(c candidate) bool { return c.end == end })
 			break
 		}
@@ -215,13 +217,12 @@ func (t *Thread) followUnanswered(ctx context.Context, turn *Turn, end int) (*Tu
 		if keys, _ := t.idKeys(history[from:to]); len(keys) > 0 {
 			end = max(end, to)
 		}
-		t.passed++
 	}
 	for range maxProbes {
 		var candidates []candidate
 		for n := end + 1; n < len(history) && len(candidates) < maxProbes; n++ {
 			if next := history[n].Role; history[n-1].Role != conv.Assistant && (next == conv.Assistant || next == conv.User) {
-				candidates = append(candidates, candidate{t.turnID(turn, n), n})
+				candidates = append(candidates, candidate{key: t.turnID(turn, n), end: n})
 			}
 		}
 		values, err := t.readAll(ctx, candidates)
@@ -237,7 +238,7 @@ func (t *Thread) followUnanswered(ctx context.Context, turn *Turn, end int) (*Tu
 			return turn, err
 		}
 		// Retries of that request are found from the same end.
-		t.probed = true
+		t.looping = false
 		turn, end, t.Seen = next, candidates[found].end-1, max(t.Seen, candidates[found].end)
 	}
 	// A retry that another process served shows up when Record loses its claim.

@@ -59,9 +59,8 @@ func (t *Thread) Record(ctx context.Context, d Decision, records []store.Record)
 	if parent != nil {
 		turn.Parent, turn.Follows, turn.Conversation = parent.stored(), parent.Request, parent.Conversation
 		turn.DropBlock = parent.DropBlock
-		unstored := parent.unstored + t.passed + 1
-		if !decides && !due && !t.probed && unstored <= maxUnstored && parent.Credential == t.Credential && parent.Steady == t.Steady {
-			turn.unstored, t.Turns = unstored, append(t.Turns, turn)
+		if !decides && !due && t.goesOnFrom(parent) {
+			turn.unstored, t.Turns = parent.unstored+1, append(t.Turns, turn)
 			return nil
 		}
 		if t.repeats < maxRepeats {
@@ -86,6 +85,14 @@ func (t *Thread) Record(ctx context.Context, d Decision, records []store.Record)
 	return ErrRaced
 }
 
+// goesOnFrom reports whether the request is a plain step in a tool loop that
+// this process has been serving. Only then is it sure that any other process
+// will find an id in the store that is recent, and that this client may use.
+func (t *Thread) goesOnFrom(parent *Turn) bool {
+	return t.looping && t.Growth.Reuse&1 != 0 && parent.unstored < maxUnstored && !parent.unproven &&
+		parent.Credential == t.Credential && parent.Steady == t.Steady
+}
+
 // Amend adds a turn for something that was learnt while the request was under
 // way, such as a hidden round, or that its reasoning has to be dropped. The
 // proofs of the reply so far move on to it.
@@ -94,7 +101,7 @@ func (t *Thread) Amend(ctx context.Context, dropBlock bool, edits ...*conv.Edit)
 		return err
 	}
 	turn := *t.Newest()
-	turn.ID, turn.Parent, turn.unstored = randomID(), turn.stored(), 0
+	turn.ID, turn.Parent, turn.unstored, turn.unproven = randomID(), turn.stored(), 0, false
 	turn.Edits, turn.DropBlock = edits, turn.DropBlock || dropBlock
 	if _, err := t.write(ctx, &turn, t.proofRecords(t.proofs, &turn)); err != nil {
 		return err
