@@ -50,9 +50,9 @@ func (p *Proxy) newExchange(ctx context.Context, r *front.Request, route upstrea
 	return x
 }
 
-// forward sends the request: the client's own bytes, as they came, unless something has changed.
+// forward sends the request: the client's own bytes, as they came, unless something has changed or they are gone.
 func (x *exchange) forward(original []byte) (*http.Response, error) {
-	if x.turn != nil && x.request.Differs(x.changes) {
+	if x.request != nil && (original == nil || x.request.Differs(x.changes)) {
 		return x.send(x.render())
 	}
 	x.account.Rounds = append(x.account.Rounds, metrics.Round{})
@@ -65,9 +65,12 @@ func (x *exchange) render() ([][]byte, http.Header) {
 	rendered := x.request.Render(x.changes)
 	header := rendered.Header(x.header)
 	// These describe bytes that are no longer the ones sent. A further request is also no repeat of the first.
-	stale := []string{"Content-Encoding", "Content-Md5", "Content-Digest", "Idempotency-Key", "X-Idempotency-Key"}
-	if len(x.account.Rounds) == 1 && !x.changes.DropBlock {
-		stale = stale[:3]
+	var stale []string
+	if x.request.Differs(x.changes) {
+		stale = []string{"Content-Encoding", "Content-Md5", "Content-Digest"}
+	}
+	if len(x.account.Rounds) > 1 || x.changes.DropBlock {
+		stale = append(stale, "Idempotency-Key", "X-Idempotency-Key")
 	}
 	if slices.ContainsFunc(stale, func(name string) bool { return header[name] != nil }) {
 		header = header.Clone()

@@ -102,6 +102,11 @@ func (p *Proxy) Serve(ctx context.Context, r *front.Request) *front.Response {
 		if err := x.prepare(request); err != nil {
 			return x.refuse(http.StatusServiceUnavailable, err.Error())
 		}
+		// A model may think for minutes before it answers, and the parsed request has the same bytes.
+		if r.Release != nil && r.Header.Get("Content-Encoding") == "" {
+			r.Release()
+			r.Body = nil
+		}
 	}
 	return x.converse(r.Body)
 }

@@ -258,3 +258,11 @@ func TestSpacesBetweenMessagesPassUnchanged(t *testing.T) {
 		t.Errorf("the provider got\n%s", abridge(got.Body))
 	}
 }
+
+func TestABodyWhoseMemoryIsGivenBackEarlyStillGoesByteForByte(t *testing.T) {
+	r := newRig(t, genericChat)
+	body := []byte(`{ "model": "gpt-5.1", "messages": [ {"role": "user", "content": "` + strings.Repeat("long words ", 4<<20) + `"} ] }`)
+	if got := r.postAccepted("/v1/chat/completions", body); !bytes.Equal(got.Body, body) {
+		t.Errorf("sent %d bytes, and the provider got %d others", len(body), len(got.Body))
+	}
+}

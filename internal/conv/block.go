@@ -53,6 +53,8 @@ type Block struct {
 	Marker   Marker
 	// Sum identifies the content, whatever its markers and JSON spelling.
 	Sum Hash
+	// Identity is the Key of a call or a result.
+	Identity Hash
 	// Size is the content's length in bytes. For media it is that of a text that costs about as much.
 	Size int
 	// Raw is the block's JSON. It is nil for one that thermos made or changed.
@@ -90,7 +92,7 @@ func (b *Block) WithText(text *Block) *Block {
 func (b *Block) WithParts(parts []*Block) *Block {
 	changed := b.Derive()
 	changed.Parts = parts
-	changed.Sum, changed.Size = SumResult(b.ID, parts)
+	changed.Sum, changed.Size = SumResult(b.Identity, parts)
 	return changed
 }
 
@@ -125,11 +127,8 @@ func (b *Block) TextParts() []*Block {
 
 // Key identifies the block as an anchor. A result keeps its key when the client prunes it.
 func (b *Block) Key() Hash {
-	switch b.Kind {
-	case Result:
-		return SumStrings("result", b.ID)
-	case Call:
-		return SumStrings("call", b.ID).Then(b.Sum)
+	if b.Kind == Result || b.Kind == Call {
+		return b.Identity
 	}
 	return b.Sum
 }

@@ -30,9 +30,9 @@ func SumStrings(parts ...string) Hash {
 	return Sum(data)
 }
 
-// SumResult returns the Sum and Size of the result of call id.
-func SumResult(id string, parts []*Block) (sum Hash, size int) {
-	sum = SumStrings("result", id)
+// SumResult returns the Sum and Size of a result with the given Identity.
+func SumResult(identity Hash, parts []*Block) (sum Hash, size int) {
+	sum = identity
 	for _, part := range parts {
 		sum, size = sum.Then(part.Sum), size+part.Size
 	}

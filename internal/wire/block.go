@@ -42,7 +42,19 @@ func parseContent(d conv.Dialect, value []byte, outermost bool) []*conv.Block {
 }
 
 func bareText(literal []byte, slot slotKind) *conv.Block {
-	return withText(&conv.Block{Raw: literal, Layout: &blockLayout{slot: slot, bare: true}}, literal)
+	b, layout := allocateBlock(literal, slot)
+	layout.bare = true
+	return withText(b, literal)
+}
+
+// allocateBlock makes a block and its layout in one piece.
+func allocateBlock(raw []byte, slot slotKind) (*conv.Block, *blockLayout) {
+	both := &struct {
+		conv.Block
+		layout blockLayout
+	}{layout: blockLayout{slot: slot}}
+	both.Raw, both.Layout = raw, &both.layout
+	return &both.Block, &both.layout
 }
 
 func withText(b *conv.Block, literal []byte) *conv.Block {
@@ -118,8 +130,7 @@ func parseToolChange(kind string, o object) *conv.Block {
 }
 
 func newBlock(o object, slot slotKind) *conv.Block {
-	layout := &blockLayout{slot: slot}
-	b := &conv.Block{Raw: o.raw, Layout: layout}
+	b, layout := allocateBlock(o.raw, slot)
 	// A marker on a message that is its one block is the message's.
 	if slot != wholeSlot {
 		b.Marker, layout.marker = findMarker(o)
@@ -147,6 +158,7 @@ func call(o object, id, name string, arguments []byte, slot slotKind) *conv.Bloc
 		arguments = []byte(unquote(arguments))
 	}
 	b.Sum, b.Size = SumCall(conv.ToolCall{Name: name, Arguments: arguments}), len(name)+len(arguments)
+	b.Identity = conv.SumStrings("call", id).Then(b.Sum)
 	return b
 }
 
@@ -164,7 +176,8 @@ func parseResult(d conv.Dialect, o object, idName, bodyName string, slot slotKin
 	b.Kind, b.ID, b.Failed = conv.Result, o.text(idName), o.is("is_error")
 	b.Parts = parseContent(d, o.get(bodyName), false)
 	b.Layout.(*blockLayout).body = o.field(bodyName).value
-	b.Sum, b.Size = conv.SumResult(b.ID, b.Parts)
+	b.Identity = conv.SumStrings("result", b.ID)
+	b.Sum, b.Size = conv.SumResult(b.Identity, b.Parts)
 	// Outside Messages a result's marker goes on its last part.
 	b.Markable = d == conv.Messages || len(b.Parts) > 0 && b.Parts[len(b.Parts)-1].Markable
 	return b

@@ -138,7 +138,7 @@ func Spell(d conv.Dialect, answers []Answer) Answers {
 				asides = append(asides, a.Text)
 			}
 		}
-		result := &conv.Block{Kind: conv.Result, ID: a.CallID, Failed: a.Failed, Markable: true}
+		result := &conv.Block{Kind: conv.Result, ID: a.CallID, Identity: conv.SumStrings("result", a.CallID), Failed: a.Failed, Markable: true}
 		results = append(results, result.WithParts(parts))
 	}
 	if d == conv.Messages {

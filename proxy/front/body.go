@@ -14,6 +14,8 @@ import (
 
 const (
 	smallestBuffer = 4 << 10
+	// crowded is how many bytes of bodies may wait for their replies to begin before handlers are asked to let go of theirs.
+	crowded = 32 << 20
 	// progressBytes is how much of a body earns a client another timeout. Were
 	// one byte enough, a trickle could hold the budget for ever.
 	progressBytes = 64 << 10

@@ -68,6 +68,10 @@ func (s *Server) handle(fast *fasthttp.RequestCtx) {
 			return
 		}
 	}
+	held := int64(len(request.Body))
+	if s.held.Add(held) > crowded {
+		request.Release = e.releaseBody
+	}
 	e.conn.watch(e.cancel)
 	var response *Response
 	_ = s.guard(func() error {
@@ -75,6 +79,7 @@ func (s *Server) handle(fast *fasthttp.RequestCtx) {
 		return nil
 	})
 	e.releaseBody()
+	s.held.Add(-held)
 	if response == nil {
 		response = s.refuse(request, &refusal{http.StatusInternalServerError, "thermos failed on this request; its log says where"})
 	}

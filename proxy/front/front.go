@@ -24,6 +24,9 @@ type Request struct {
 	Header http.Header
 	// Body is valid only until Serve returns: its memory then serves another request.
 	Body []byte
+	// Release, if not nil, gives Body's memory back before Serve returns. It is
+	// set while many bodies are in flight, for a handler that has made its own copy.
+	Release func()
 	// Upgrade is the Upgrade header, if there was one.
 	Upgrade string
 }

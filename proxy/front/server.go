@@ -5,6 +5,7 @@ import (
 	"errors"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/valyala/fasthttp"
@@ -30,6 +31,8 @@ type Server struct {
 	http    *fasthttp.Server
 	budget  *semaphore.Weighted
 	buffers buffers
+	// held counts the bytes of the bodies whose handlers have not returned.
+	held atomic.Int64
 
 	root      context.Context
 	cancelAll context.CancelCauseFunc
