@@ -15,7 +15,7 @@ func paceCollector() (release func()) {
 		return func() {}
 	}
 	// The ballast is never touched, so it takes no memory. It only raises the least heap that is worth collecting.
-	const ballastBytes, percent = 96 << 20, 25
+	const ballastBytes, percent = 128 << 20, 20
 	ballast, before := make([]byte, ballastBytes), debug.SetGCPercent(percent)
 	return func() {
 		debug.SetGCPercent(before)

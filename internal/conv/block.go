@@ -28,7 +28,6 @@ const (
 
 // Block is one piece of a message.
 type Block struct {
-	Kind Kind
 	// ID is a call's id, also on its result, or the signature of reasoning.
 	ID string
 	// Name is the tool that a call, a reference or a removal names.
@@ -42,6 +41,7 @@ type Block struct {
 	Parts []*Block
 	// Tools are the definitions of an Addition.
 	Tools []*Tool
+	Kind  Kind
 	// Failed marks a result as an error.
 	Failed bool
 	// Open marks a call that the provider is still running. Only results may follow it.

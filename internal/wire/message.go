@@ -50,10 +50,10 @@ func parseMessage(d conv.Dialect, raw []byte) *conv.Message {
 	switch kind := o.text("type"); {
 	case d == conv.Responses && (kind != "" && kind != "message" || o.get("role") == nil):
 		m.Role, m.Blocks = parseItem(kind, o)
-		m.Layout = messageLayout{{wholeSlot, span{0, len(raw)}}}
+		m.Layout = messageLayout{{wholeSlot, between(0, len(raw))}}
 	case d == conv.Chat && m.Role == conv.ToolOutput:
 		m.Blocks = []*conv.Block{parseResult(d, o, "tool_call_id", "content", wholeSlot)}
-		m.Layout = messageLayout{{wholeSlot, span{0, len(raw)}}}
+		m.Layout = messageLayout{{wholeSlot, between(0, len(raw))}}
 	default:
 		parseSlots(d, m, o)
 	}
@@ -157,7 +157,7 @@ func parseItem(kind string, o object) (conv.Role, []*conv.Block) {
 func parseSystemField(d conv.Dialect, raw []byte, instructions bool) *conv.Message {
 	m := &conv.Message{
 		Role: conv.Operator, Raw: raw, Instructions: instructions,
-		Blocks: parseContent(d, raw, true), Layout: messageLayout{{contentSlot, span{0, len(raw)}}},
+		Blocks: parseContent(d, raw, true), Layout: messageLayout{{contentSlot, between(0, len(raw))}},
 	}
 	for _, b := range m.Blocks {
 		b.Markable = b.Markable && !instructions

@@ -11,8 +11,11 @@ import (
 	"github.com/thermos-proxy/thermos/internal/wire/bounds"
 )
 
-// span is a range of bytes. The zero value is none.
-type span struct{ from, to int }
+// span is a range of bytes, kept small because every block has some. The zero value is none.
+type span struct{ from, to int32 }
+
+// between takes offsets within a body, which the server's limit keeps far below 2 GiB.
+func between(from, to int) span { return span{int32(from), int32(to)} }
 
 func (s span) of(data []byte) []byte { return data[s.from:s.to:s.to] }
 func (s span) present() bool         { return s.to > 0 }
@@ -30,7 +33,7 @@ type field struct {
 	// whole covers the member and one neighbouring comma: cutting it out leaves valid JSON.
 	whole span
 	// start is where the name begins.
-	start int
+	start int32
 }
 
 // object is a validated JSON object with its members found.
@@ -55,11 +58,11 @@ func parseObject(raw []byte) object {
 		if raw[next] == ',' {
 			next = bounds.Space(raw, next+1)
 		}
-		whole := span{previous, to}
+		whole := between(previous, to)
 		if previous == 0 {
-			whole = span{i, next}
+			whole = between(i, next)
 		}
-		o.fields = append(o.fields, field{unquote(raw[i:nameEnd]), span{from, to}, whole, i})
+		o.fields = append(o.fields, field{unquote(raw[i:nameEnd]), between(from, to), whole, int32(i)})
 		previous, i = to, next
 	}
 	return o

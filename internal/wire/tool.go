@@ -20,7 +20,7 @@ func parseTool(d conv.Dialect, raw []byte) *conv.Tool {
 	t := &conv.Tool{Raw: raw, Layout: layout, Deferred: o.is("defer_loading")}
 	t.Marker, _ = findMarker(o)
 
-	kind, inner, offset := o.text("type"), o, 0
+	kind, inner, offset := o.text("type"), o, int32(0)
 	if d == conv.Chat && o.get(kind) != nil {
 		inner, offset = o.child(kind), o.field(kind).value.from
 	}
@@ -47,7 +47,7 @@ func parseTool(d conv.Dialect, raw []byte) *conv.Tool {
 	frame = withMember(frame, "cache_control", nil)
 	_ = frame.Compact(jsontext.AllowInvalidUTF8(true)) // It has been validated.
 	description := conv.SumText(t.Description.String())
-	t.Frame, t.Size = conv.Sum(canonical(frame)), len(frame)+layout.description.to-layout.description.from
+	t.Frame, t.Size = conv.Sum(canonical(frame)), len(frame)+len(layout.description.of(raw))
 	t.Sum, t.Spelling = t.Frame.Then(description), conv.Sum(frame).Then(description)
 	return t
 }

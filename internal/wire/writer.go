@@ -74,7 +74,7 @@ func (w *writer) changedMessage(m *conv.Message) {
 }
 
 func (w *writer) slots(m *conv.Message) {
-	raw, layout, end := m.Origin.Raw, m.Layout.(messageLayout), 0
+	raw, layout, end := m.Origin.Raw, m.Layout.(messageLayout), int32(0)
 	for _, s := range layout {
 		if blocks := inSlot(m.Blocks, s.kind); !slices.Equal(blocks, inSlot(m.Origin.Blocks, s.kind)) {
 			w.bytes(raw[end:s.at.from])
@@ -88,7 +88,7 @@ func (w *writer) slots(m *conv.Message) {
 			w.bytes(raw[end : len(raw)-1])
 			w.text(`,"` + kind.member() + `":`)
 			w.slot(kind, blocks)
-			end = len(raw) - 1
+			end = int32(len(raw)) - 1
 		}
 	}
 	w.bytes(raw[end:])
@@ -158,14 +158,14 @@ func (w *writer) block(b *conv.Block) {
 }
 
 func (w *writer) changedBlock(b *conv.Block, layout *blockLayout) {
-	raw, end := b.Origin.Raw, 0
+	raw, end := b.Origin.Raw, int32(0)
 	if b.Namespace != b.Origin.Namespace {
 		w.bytes(withMember(raw, "namespace", conv.Quote(b.Namespace)[0]))
 		return
 	}
 	marker, parts := w.placeMarker(b)
 	keepsMarker := marker.Set && bytes.Equal(marker.Raw, b.Origin.Marker.Raw) && marker.Raw != nil
-	cutMarker := func(before int) {
+	cutMarker := func(before int32) {
 		if at := layout.marker; at.present() && !keepsMarker && at.from >= end && at.from < before {
 			w.bytes(raw[end:at.from])
 			end = at.to
@@ -180,7 +180,7 @@ func (w *writer) changedBlock(b *conv.Block, layout *blockLayout) {
 			w.bytes(b.Literal...)
 		}
 	}
-	cutMarker(len(raw))
+	cutMarker(int32(len(raw)))
 	if keepsMarker {
 		marker = conv.Marker{}
 	}

@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	maxHeaderBytes = 64 << 10
+	maxHeaderBytes = 32 << 10
 	// acceptPause lets descriptors be freed after Accept has failed.
 	acceptPause = 100 * time.Millisecond
 	// cancelGrace is how long cancelled requests get to say so to their clients.
