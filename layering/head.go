@@ -14,6 +14,10 @@ import (
 // Tidy reports whether the client looks after its own cache and keeps its head
 // steady, so that its rules and facts are left as they are.
 func Tidy(s *conv.Situation) bool {
+	if s.Abilities.LateInstructions && len(s.System) > 0 && s.System[0].Instructions && len(s.System[0].Blocks) > 0 {
+		// However steady, these rules are never cached where they are.
+		return false
+	}
 	marks := s.Markers(&s.Prompt) > 0 || s.CacheKey != ""
 	// These clients send each change to their lists themselves. A side request of theirs has no tools and no markers.
 	if s.Attribution != nil && (marks || len(s.Tools) == 0) || s.Brief.ReportsItself {
