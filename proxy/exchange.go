@@ -64,12 +64,13 @@ func (x *exchange) render() ([][]byte, http.Header) {
 	x.account.Rounds = append(x.account.Rounds, metrics.Round{Sent: x.changes.Prompt})
 	rendered := x.request.Render(x.changes)
 	header := rendered.Header(x.header)
-	// These describe bytes that are no longer the ones sent. A further request is also no repeat of the first.
+	// These describe bytes that are no longer the ones sent. A further request, which a renewal is too, is also no repeat of the first.
 	var stale []string
-	if x.request.Differs(x.changes) {
+	further := len(x.account.Rounds) > 1
+	if further || x.request.Differs(x.changes) {
 		stale = []string{"Content-Encoding", "Content-Md5", "Content-Digest"}
 	}
-	if len(x.account.Rounds) > 1 || x.changes.DropBlock {
+	if further || x.changes.DropBlock {
 		stale = append(stale, "Idempotency-Key", "X-Idempotency-Key")
 	}
 	if slices.ContainsFunc(stale, func(name string) bool { return header[name] != nil }) {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"io"
 	"math"
 	"net"
 	"net/http"
@@ -145,6 +146,37 @@ func TestWarm_ARenewalReadsTheSameEntryAndGeneratesNothing(t *testing.T) {
 			})
 		}
 	}
+}
+
+// compressing sends every request's body as zstd.
+type compressing struct {
+	t    *testing.T
+	next *http.Client
+}
+
+func (c compressing) RoundTrip(r *http.Request) (*http.Response, error) {
+	body, err := io.ReadAll(r.Body)
+	must(c.t, err)
+	squeezed, err := http.NewRequestWithContext(r.Context(), r.Method, r.URL.String(), bytes.NewReader(squeezedBody(c.t, "zstd", body)))
+	must(c.t, err)
+	squeezed.Header = r.Header.Clone()
+	squeezed.Header.Set("Content-Encoding", "zstd")
+	return c.next.Do(squeezed)
+}
+
+func TestWarm_ACompressedRequestThatWasLeftAloneIsRenewed(t *testing.T) {
+	w := newWarmRig(t, boundGPT, keepWarm(time.Hour))
+	w.script(working(), working())
+	a := w.agent(agent.Tidy)
+	a.Shape, a.CacheKey, a.HTTP = agent.Codex, "session", &http.Client{Transport: compressing{t, w.http}}
+	w.turn(a)
+	before := w.turn(a)
+	if before.Header.Get("Content-Encoding") != "zstd" {
+		t.Fatal("the request was not left alone")
+	}
+	renewals := w.pause(55 * time.Minute)
+	wantRenewals(t, renewals, 1)
+	wantWarm(t, renewals[0], before)
 }
 
 func TestWarm_NothingIsRenewedThatMayNotOrCannotBe(t *testing.T) {
