@@ -33,7 +33,9 @@ func (st *Stage) Open(s *conv.Situation) {
 		return
 	}
 	_, hasWords := conv.FirstWords(s.History)
-	moves := func(f conv.Fact) bool { return hasWords && (f.Pace != conv.Steady || listsGetMarker(s, st.splits(s))) }
+	splits := st.splits(s)
+	listsMove := listsGetMarker(s, splits)
+	moves := func(f conv.Fact) bool { return hasWords && (f.Pace != conv.Steady || listsMove) }
 	moving := map[string]bool{}
 	for _, f := range s.Brief.Facts {
 		if moves(f) {
@@ -41,7 +43,7 @@ func (st *Stage) Open(s *conv.Situation) {
 		}
 	}
 	h.Shows = slices.DeleteFunc(h.Shows, func(shown conv.Shown) bool { return moving[shown.Key] })
-	if len(moving) == 0 && (s.MarksEnd() || !st.splits(s)) {
+	if len(moving) == 0 && (s.MarksEnd() || !splits) {
 		return
 	}
 	h.Tools = slices.Clone(h.Tools)
@@ -55,7 +57,7 @@ func (st *Stage) Open(s *conv.Situation) {
 	if h.MovedFacts = len(moving) > 0; h.MovedFacts {
 		sentence = "Current facts (date, environment, skills, agents) come in <system-reminder> blocks tagged [" + h.Tag + "]; the newest holds."
 	}
-	st.rewriteSystem(s, moves, sentence)
+	st.rewriteSystem(h, moves, splits, sentence)
 }
 
 // splits reports whether the system prompt gets a block for shared rules and another for the project's.
@@ -90,8 +92,7 @@ func listsGetMarker(s *conv.Situation, splits bool) bool {
 
 // rewriteSystem rebuilds the system prompt without the facts that move. The
 // sentence ends the shared rules, and the project's rules follow where they stood.
-func (st *Stage) rewriteSystem(s *conv.Situation, moves func(conv.Fact) bool, sentence string) {
-	h, splits := s.Head, st.splits(s)
+func (st *Stage) rewriteSystem(h *conv.Head, moves func(conv.Fact) bool, splits bool, sentence string) {
 	var system []*conv.Message
 	count, shared := 0, -1
 	h.Ends = h.Ends[:0]

@@ -5,60 +5,12 @@
 package compaction
 
 import (
-	"path"
 	"slices"
-	"strconv"
 
 	"github.com/thermos-proxy/thermos/compaction/cut"
 	"github.com/thermos-proxy/thermos/internal/conv"
 	"github.com/thermos-proxy/thermos/internal/tokens"
 )
-
-// Limits say which results are cut.
-type Limits struct {
-	// Default is the size in bytes over which a result is cut. Zero means cut.DefaultLimit.
-	Default int
-	// Tools overrides it by tool name or glob. The longest pattern that matches counts, and Never exempts a tool.
-	Tools map[string]int
-}
-
-// Never is the limit of a tool whose results are never cut.
-const Never = -1
-
-func (l Limits) ordinary() int {
-	if l.Default == 0 {
-		return cut.DefaultLimit
-	}
-	return l.Default
-}
-
-// lowest is the size under which nothing is cut.
-func (l Limits) lowest() int {
-	lowest := l.ordinary()
-	for _, limit := range l.Tools {
-		if limit != Never {
-			lowest = min(lowest, limit)
-		}
-	}
-	return lowest
-}
-
-// of returns the limit for the result of call, which may be nil.
-func (l Limits) of(call *conv.Block) int {
-	if call == nil {
-		return l.ordinary()
-	}
-	limit, matched := l.ordinary(), ""
-	for pattern, own := range l.Tools {
-		if ok, _ := path.Match(pattern, call.Name); ok && (len(pattern) > len(matched) || len(pattern) == len(matched) && pattern < matched) {
-			limit, matched = own, pattern
-		}
-	}
-	if matched == "" && limit != Never && cut.IsFileRead(call.Name, []byte(call.Literal.String())) {
-		return max(limit, cut.FileReadLimit)
-	}
-	return limit
-}
 
 // Open declares the reader in a head that is being opened, unless it can as well be added when first needed.
 func Open(s *conv.Situation, hasCuts bool) {
@@ -106,6 +58,8 @@ func Extend(s *conv.Situation, limits Limits) conv.Outcome {
 
 func freshCuts(s *conv.Situation, limits Limits) (cuts []conv.Placed, saved int) {
 	lowest := limits.lowest()
+	// Most requests cut nothing, and need no handles.
+	var taken handles
 	for i := s.Fresh; i < len(s.History); i++ {
 		for j, b := range s.History[i].Blocks {
 			at := conv.Position{Message: i, Block: j}
@@ -116,9 +70,13 @@ func freshCuts(s *conv.Situation, limits Limits) (cuts []conv.Placed, saved int)
 			if limit == Never || len(text) <= limit {
 				continue
 			}
-			e := &conv.Edit{Kind: conv.Cut, Reader: s.Head.Own.Read, Handle: freeHandle(b.ID, s.Edits, cuts)}
+			if taken == nil {
+				taken = handlesOf(s.Edits)
+			}
+			e := &conv.Edit{Kind: conv.Cut, Reader: s.Head.Own.Read, Handle: taken.free(b.ID)}
 			if pieces := cut.Plan(text, cut.Options{Keep: limit / 2, Reader: e.Reader, ID: e.Handle}); pieces != nil {
 				e.Excerpt = conv.NewExcerpt(b, text, pieces)
+				taken.take(e.Handle)
 				cuts, saved = append(cuts, s.Place(e, at)), saved+len(text)-limit/2
 			}
 		}
@@ -136,17 +94,4 @@ func callOf(history []*conv.Message, id string) *conv.Block {
 		}
 	}
 	return nil
-}
-
-// freeHandle returns the call's id, numbered if a server that counts its calls from zero has used it before.
-func freeHandle(id string, cuts ...[]conv.Placed) string {
-	taken := map[string]bool{}
-	for _, e := range slices.Concat(cuts...) {
-		taken[e.Handle] = true
-	}
-	handle := id
-	for n := 2; taken[handle]; n++ {
-		handle = id + "#" + strconv.Itoa(n)
-	}
-	return handle
 }

@@ -58,11 +58,11 @@ func listing(tools []*conv.Tool, search string) conv.Note {
 
 // list returns a note of thermos's own that is a list.
 func list(key, label, intro string, items []conv.Item) conv.Note {
-	text := intro
+	lines := append(make([]string, 0, 1+len(items)), intro)
 	for _, item := range items {
-		text += "\n" + item.Text
+		lines = append(lines, item.Text)
 	}
-	return conv.Note{Key: conv.NotePrefix + key, Label: label, Pace: conv.Steady, Text: text, Items: items}.Sealed()
+	return conv.Note{Key: conv.NotePrefix + key, Label: label, Pace: conv.Steady, Text: strings.Join(lines, "\n"), Items: items}.Sealed()
 }
 
 // definitionText shows a tool as JSON, for a model that calls it through the dispatcher.

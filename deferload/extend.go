@@ -14,7 +14,7 @@ import (
 type difference struct {
 	// unknown are tools that the model cannot call, and changed those that it knows in another form.
 	unknown, changed []*conv.Tool
-	// withdrawn are tools that it knows and the client no longer has.
+	// withdrawn are the sorted names of tools that it knows and the client no longer has.
 	withdrawn []string
 }
 
@@ -168,9 +168,12 @@ func (st *Stage) wantsSearch(s *conv.Situation, d difference) bool {
 		st.skills != nil && len(s.Tools) > 0 && !s.Forced && s.Fresh > 0
 }
 
-// allFunctions reports whether the named tools are run by the client. A call to any other cannot be intercepted.
+// allFunctions reports whether the tools with these sorted names are run by the client. A call to any other cannot be intercepted.
 func allFunctions(h *conv.Head, names []string) bool {
-	return !slices.ContainsFunc(h.Tools, func(t *conv.Tool) bool { return !t.Function && slices.Contains(names, t.Name) })
+	return !slices.ContainsFunc(h.Tools, func(t *conv.Tool) bool {
+		_, named := slices.BinarySearch(names, t.Name)
+		return named && !t.Function
+	})
 }
 
 func withdrawnNote(names []string) conv.Note {
