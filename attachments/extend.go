@@ -14,7 +14,7 @@ import (
 func Extend(s *conv.Situation) conv.Outcome {
 	added, ok := addedRules(s)
 	if !ok || len(added) > 0 && (!s.Abilities.OperatorMessages || s.Head.Alone) {
-		return conv.Outcome{Epoch: "rules"}
+		return conv.Outcome{Epoch: conv.EpochRules}
 	}
 	changes := changedFacts(slices.Concat(s.Brief.Facts, s.Notes), visible(s))
 	if len(changes) == 0 && len(added) == 0 {
@@ -26,9 +26,9 @@ func Extend(s *conv.Situation) conv.Outcome {
 	tail, ok := s.Tail()
 	switch {
 	case !ok && len(added) > 0:
-		return conv.Outcome{Epoch: "rules"}
+		return conv.Outcome{Epoch: conv.EpochRules}
 	case !ok && conv.CountBlocks(s.History) == 0:
-		return conv.Outcome{Epoch: "facts"}
+		return conv.Outcome{Epoch: conv.EpochFacts}
 	case !ok:
 		// The model is in the middle of a turn, and hears of this at the next.
 		return conv.Outcome{}
@@ -41,7 +41,7 @@ func Extend(s *conv.Situation) conv.Outcome {
 		m := s.History[tail.Message]
 		b := m.Blocks[tail.Block]
 		if e.Kind, e.Joined = conv.Inline, !wire.Beside(s.Dialect, s.Abilities, m, b); e.Joined && b.Kind == conv.Other {
-			return conv.Outcome{Epoch: "facts"}
+			return conv.Outcome{Epoch: conv.EpochFacts}
 		}
 	}
 	return conv.Outcome{Edits: []conv.Placed{s.Place(e, tail)}}

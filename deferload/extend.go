@@ -71,11 +71,10 @@ func differ(s *conv.Situation, changes map[string]conv.Known) difference {
 // touching the head: through the catalogue where there is one, and otherwise
 // by the API's own means of appending.
 func (st *Stage) Extend(s *conv.Situation) conv.Outcome {
-	const reason = "tools"
 	changes := s.ToolChanges()
 	d := differ(s, changes)
 	if !s.Opens && (conflicts(s, d, changes) || s.Head.Alone && len(d.unknown)+len(d.changed)+len(d.withdrawn) > 0) {
-		return conv.Outcome{Epoch: reason}
+		return conv.Outcome{Epoch: conv.EpochTools}
 	}
 	a, change := s.Abilities, &conv.Edit{Kind: conv.ToolChange}
 	add := func(tools ...*conv.Tool) {
@@ -103,7 +102,7 @@ func (st *Stage) Extend(s *conv.Situation) conv.Outcome {
 		case a.ReviseTools && t.Function, a.AddTools && t.Function && known.Standing == 0:
 			add(t)
 		default:
-			return conv.Outcome{Epoch: reason}
+			return conv.Outcome{Epoch: conv.EpochTools}
 		}
 	}
 	switch {
@@ -113,7 +112,7 @@ func (st *Stage) Extend(s *conv.Situation) conv.Outcome {
 	case a.ReviseTools && allFunctions(s.Head, d.withdrawn):
 		change.Removed = d.withdrawn
 	default:
-		return conv.Outcome{Epoch: reason}
+		return conv.Outcome{Epoch: conv.EpochTools}
 	}
 	if len(revised) > 0 {
 		slices.SortFunc(revised, func(a, b conv.Item) int { return cmp.Compare(a.Name, b.Name) })

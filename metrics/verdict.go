@@ -110,11 +110,11 @@ func describeCircumstances(miss *history.Miss, e *entry, before *turn) {
 // suspect looks outside the cache model for the cause of a miss that the model did not foresee.
 func suspect(e *entry, before *turn) (cause cachemodel.Cause, where string) {
 	switch {
-	case e.Epoch == "tools":
+	case e.Epoch == conv.EpochTools:
 		return cachemodel.ToolsChanged, "the tools, since the previous request"
-	case e.Epoch == "rules" || e.Epoch == "facts":
+	case e.Epoch == conv.EpochRules || e.Epoch == conv.EpochFacts:
 		return cachemodel.SystemChanged, "the system prompt, since the previous request"
-	case e.Epoch == "model":
+	case e.Epoch == conv.EpochModel:
 		return cachemodel.ModelChanged, "the model, since the previous request"
 	case e.NewBeta:
 		return cachemodel.ParameterChanged, "the anthropic-beta header, to which thermos added a value"

@@ -40,7 +40,7 @@ func (t *turn) decide(ctx context.Context) error {
 			edits, reason = t.extend(s)
 		case past.Exact != t.thread.Exact:
 			// There is no telling what changed, and the model must not miss it.
-			reason = "rules"
+			reason = conv.EpochRules
 		}
 		if reason == "" {
 			t.situation, t.decision, t.epoch = s, ledger.Decision{Head: head, Epoch: past.Epoch, Edits: edits}, ""
@@ -114,7 +114,7 @@ func (t *turn) open(ctx context.Context, before *conv.Head) {
 
 // verbatim returns the request under a new head that is still the client's own.
 func (t *turn) verbatim(before *conv.Head, adopted bool) *conv.Situation {
-	changedRules := before != nil && (before.LeavesInstructions || before.MovedInstructions && t.epoch == "rules")
+	changedRules := before != nil && (before.LeavesInstructions || before.MovedInstructions && t.epoch == conv.EpochRules)
 	head := &conv.Head{
 		Adopted: adopted, Tag: t.ledger.Tag(), Native: t.abilities.References, Own: deferload.OwnNames(t.view), Resident: map[string]conv.Hash{},
 		LeavesInstructions: t.abilities.LateInstructions && (adopted || changedRules || t.off(Layering)),

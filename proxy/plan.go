@@ -38,7 +38,7 @@ func (p *Proxy) newPlanner(s store.Store, disabled []Stage) *planner {
 	}
 }
 
-// shape passes a new head through the stages.
+// shape passes a new head through the stages. hasCuts means that earlier epochs cut results, which must stay readable.
 func (t *turn) shape(ctx context.Context, s *conv.Situation, hasCuts bool) {
 	tidy := layering.Tidy(s)
 	t.run(Layering, !tidy, func() { layering.MoveInstructions(s) })
@@ -79,9 +79,9 @@ func (t *turn) extend(s *conv.Situation) (edits []*conv.Edit, epoch string) {
 		case out.Epoch != "":
 			return nil, out.Epoch
 		case off && step.stage == Deferload && len(out.Edits)+len(out.Notes) > 0:
-			return nil, "tools"
+			return nil, conv.EpochTools
 		case off && step.stage == Attachments && attachments.SpeaksForClient(out.Edits):
-			return nil, "facts"
+			return nil, conv.EpochFacts
 		}
 		s.Edits, s.Notes = append(s.Edits, out.Edits...), append(s.Notes, out.Notes...)
 		for _, e := range out.Edits {
@@ -89,12 +89,13 @@ func (t *turn) extend(s *conv.Situation) (edits []*conv.Edit, epoch string) {
 		}
 	}
 	if t.off(Layering) && !s.Edited() && conv.ExactOf(s.Tools, s.System) != s.Head.Exact && !s.Opens {
-		return nil, "tools"
+		return nil, conv.EpochTools
 	}
 	return edits, ""
 }
 
 // prompt returns what goes upstream: the edits in force replayed, then the markers.
+// underway means that hidden rounds follow the client's history.
 func (t *turn) prompt(underway bool) *conv.Prompt {
 	s := t.situation
 	p := t.replayer.Prompt(s)

@@ -87,6 +87,10 @@ type OwnTools struct {
 	Read   string `json:"read"`
 }
 
+// Placeholder names the deferred tool that nobody calls, in an epoch that loads tools in the
+// provider's own way. Such an epoch has no dispatcher, which leaves that name free.
+func (o OwnTools) Placeholder() string { return o.Call }
+
 // Has reports whether name is one of them.
 func (o OwnTools) Has(name string) bool {
 	return name != "" && (name == o.Search || name == o.Call || name == o.Read)

@@ -1,7 +1,7 @@
 // Package conv is the vocabulary that every other package shares: a
 // dialect-neutral View of a request, the Edits that thermos makes to it and
 // the Notes that stages want the model to read. It imports no other package
-// of thermos and knows no dialect's JSON.
+// of thermos, knows no dialect's JSON and does no I/O.
 //
 // Messages, blocks and tools are immutable once built and own their bytes, so
 // they are shared between requests and may outlive the one that brought them.

@@ -139,19 +139,18 @@ func Carries(e *conv.Edit, s *conv.Situation) bool {
 
 // Refusal says why a model with abilities a cannot be sent the edits, or returns "".
 func Refusal(head *conv.Head, edits []conv.Placed, a conv.Abilities) string {
-	const reason = "model"
 	if _, searches := head.Resident[head.Own.Search]; head.Native && searches && !a.References {
-		return reason
+		return conv.EpochModel
 	}
 	if a.MaxTools > 0 && len(head.Tools) > a.MaxTools && head.Rewritten {
-		return reason
+		return conv.EpochModel
 	}
 	for _, e := range edits {
 		switch {
 		case e.Kind == conv.Announcement && !a.OperatorMessages,
 			e.Kind == conv.ToolChange && (!a.AddTools || head.Native && !a.References),
 			len(e.Removed) > 0 && !a.ReviseTools:
-			return reason
+			return conv.EpochModel
 		}
 	}
 	return ""

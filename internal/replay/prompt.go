@@ -34,8 +34,7 @@ func (r *Replayer) Prompt(s *conv.Situation) *conv.Prompt {
 		p.Deferred = append(p.Deferred, b.loaded...)
 	}
 	if s.Head.Native && s.Declares(s.Head.Own.Search) {
-		// Native loading leaves the dispatcher's name free.
-		p.Deferred = append(p.Deferred, wire.Placeholder(s.Dialect, s.Head.Own.Call)...)
+		p.Deferred = append(p.Deferred, wire.Placeholder(s.Dialect, s.Head.Own.Placeholder())...)
 	}
 	return p
 }
