@@ -6,6 +6,7 @@ import (
 
 	"github.com/thermos-proxy/thermos/internal/conv"
 	"github.com/thermos-proxy/thermos/internal/tokens"
+	"github.com/thermos-proxy/thermos/internal/wire"
 )
 
 // Outlook is what is expected to be read of what this request writes.
@@ -94,7 +95,7 @@ func (m *marking) add(at spot) bool {
 	}
 	marker := conv.Marker{Set: true, TTL: m.lifetime(at)}
 	added := at.Message >= 0 && conv.MarkAtOrBefore(m.messages, at.Position, marker)
-	if last := len(m.prompt.Tools) - 1; at.Message < 0 && last >= 0 && !m.prompt.Tools[last].Marker.Set && m.Dialect == conv.Messages {
+	if last := len(m.prompt.Tools) - 1; at.Message < 0 && last >= 0 && !m.prompt.Tools[last].Marker.Set && wire.MarksTools(m.Dialect) {
 		m.prompt.Tools = slices.Clone(m.prompt.Tools)
 		m.prompt.Tools[last] = m.prompt.Tools[last].Derive()
 		m.prompt.Tools[last].Marker, added = marker, true

@@ -4,17 +4,12 @@ import (
 	"encoding/hex"
 	"net/http"
 	"slices"
-	"strings"
-
-	"github.com/zeebo/xxh3"
 
 	"github.com/thermos-proxy/thermos/internal/conv"
 	"github.com/thermos-proxy/thermos/internal/models"
+	"github.com/thermos-proxy/thermos/internal/wire"
 	"github.com/thermos-proxy/thermos/metrics/history"
 )
-
-// statusClientLeft is nginx's status for a client that left before any answer.
-const statusClientLeft = 499
 
 // entry is an exchange on its way through the accounts.
 type entry struct {
@@ -35,7 +30,7 @@ type entry struct {
 
 // newEntry works out what the provider's own figures say. Until the accountant knows better, nothing was saved.
 func (r *Recorder) newEntry(x *Exchange) entry {
-	e := entry{Exchange: *x, caller: identify(x.Header), betas: sumBetas(x.Header)}
+	e := entry{Exchange: *x, caller: identify(x.Header), betas: wire.SumBetas(x.Header)}
 	e.Header = nil
 	e.labels = r.labels.admit(labels{upstream: x.Upstream, model: x.Model, agent: e.caller.agent}, x.Endpoint.billed() && !e.failed())
 	if !x.Endpoint.billed() {
@@ -71,20 +66,10 @@ func (r *Recorder) newEntry(x *Exchange) entry {
 		return e
 	}
 	s.Requests, s.HiddenRounds = 1, count(len(x.Rounds)-1)
-	if s.Direct, s.WarmWouldSave = s.Cost, x.WarmWouldSave; e.failed() && x.Status != statusClientLeft {
+	if s.Direct, s.WarmWouldSave = s.Cost, x.WarmWouldSave; e.failed() && x.Status != StatusClientLeft {
 		s.Errors = 1
 	}
 	return e
-}
-
-// sumBetas is the same for any order or spacing of the values.
-func sumBetas(h http.Header) (sum uint64) {
-	for _, line := range h["Anthropic-Beta"] {
-		for beta := range strings.FieldsFuncSeq(line, func(r rune) bool { return r == ',' || r == ' ' }) {
-			sum += xxh3.HashString(beta)
-		}
-	}
-	return sum
 }
 
 // count keeps a server's nonsense from running a counter backwards.

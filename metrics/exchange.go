@@ -24,6 +24,9 @@ func (e Endpoint) String() string {
 
 func (e Endpoint) billed() bool { return e == Generation || e == Compaction }
 
+// StatusClientLeft is nginx's status for a client that left before any answer.
+const StatusClientLeft = 499
+
 // Exchange is one finished request. [Recorder.Observe] keeps it and all that it
 // points to, Header aside, so none of that may change or be recycled afterwards.
 type Exchange struct {
@@ -42,7 +45,7 @@ type Exchange struct {
 	Endpoint          Endpoint
 	Model             string
 	Abilities         conv.Abilities
-	// Status is what the client was answered: 499 if it left before any answer.
+	// Status is what the client was answered, or StatusClientLeft.
 	Status int
 	// Interrupted means that the reply ended early, through either side.
 	Interrupted bool
@@ -83,11 +86,14 @@ type Exchange struct {
 	// StagePanic names the stage that panicked, or is empty.
 	StagePanic string
 
-	// Renewal marks a request of thermos's own that keeps a cache warm. Its other
-	// fields are those of the request that it renews, but for the times and usage.
+	// Renewal marks a request of thermos's own that keeps a cache warm. Its times,
+	// status and usage are its own, and its labels and prompt those of the request that it renews.
 	Renewal bool
-	// WarmWouldSave is the USD, net of renewals, that keeping warm would have
-	// saved over the pause before this request. It may be negative.
+	// WarmWouldSave is this request's part, in USD, of what keeping warm would
+	// have saved. It is charged at once for every renewal planned after it, and
+	// credited for the pause before it: the miss that would have been prevented,
+	// and the planned renewals that would not have been made. So it is often
+	// negative, and only a conversation's sum has a meaning.
 	WarmWouldSave float64
 }
 

@@ -35,9 +35,6 @@ type exchange struct {
 	warming warmingState
 }
 
-// statusClientLeft is what is counted when nobody is left to answer.
-const statusClientLeft = 499
-
 func (p *Proxy) newExchange(ctx context.Context, r *front.Request, route upstream.Route) *exchange {
 	x := &exchange{Proxy: p, ctx: ctx, method: r.Method, route: route, header: r.Header, began: time.Now()}
 	x.account = metrics.Exchange{Start: p.options.Now(), Dialect: route.Dialect, Header: r.Header, Model: route.Deployment}
@@ -104,7 +101,7 @@ func (x *exchange) finish(status int) {
 // refuse answers with an error of thermos's own.
 func (x *exchange) refuse(status int, cause string) *front.Response {
 	if errors.Is(context.Cause(x.ctx), front.ErrClientLeft) {
-		x.finish(statusClientLeft)
+		x.finish(metrics.StatusClientLeft)
 	} else {
 		x.finish(status)
 	}

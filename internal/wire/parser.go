@@ -3,7 +3,7 @@
 //
 // A request is parsed into spans over the client's own bytes, and written back
 // as a list of those spans with thermos's changes between them. Nothing is
-// ever re-marshalled.
+// ever re-marshalled. The package does no I/O, and keeps only a cache of what it has parsed.
 package wire
 
 import (

@@ -89,3 +89,6 @@ func NamesNamespaces(d conv.Dialect) bool { return d == conv.Responses }
 
 // ChoosesAddedTools reports whether tool_choice may name a tool that a message added.
 func ChoosesAddedTools(d conv.Dialect) bool { return d == conv.Responses }
+
+// MarksTools reports whether a tool's definition may carry a cache marker.
+func MarksTools(d conv.Dialect) bool { return d == conv.Messages }

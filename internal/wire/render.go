@@ -2,9 +2,7 @@ package wire
 
 import (
 	"bytes"
-	"net/http"
 	"slices"
-	"strings"
 
 	"github.com/thermos-proxy/thermos/internal/conv"
 	"github.com/thermos-proxy/thermos/internal/wire/bounds"
@@ -43,34 +41,6 @@ type Rendered struct {
 	// Segments are the body, in order. They must not be written to.
 	Segments [][]byte
 	betas    []string
-}
-
-// Header returns the client's header with whatever the changes need.
-func (r Rendered) Header(client http.Header) http.Header {
-	sent := strings.Join(client.Values("Anthropic-Beta"), ",")
-	needed := sent
-	for _, beta := range r.betas {
-		if !strings.Contains(sent, beta) {
-			needed += "," + beta
-		}
-	}
-	if needed == sent {
-		return client
-	}
-	header := client.Clone()
-	header.Set("Anthropic-Beta", strings.TrimPrefix(needed, ","))
-	return header
-}
-
-const (
-	inlineToolsBeta    = "inline-tools-2026-09-15"
-	bindingControlBeta = "thinking-binding-controls-2026-08-01"
-)
-
-// ChangesToolsFreely reports whether adding a tool by message leaves the
-// request's betas, and so the provider's own preamble, as they are.
-func ChangesToolsFreely(d conv.Dialect, h http.Header) bool {
-	return d != conv.Messages || strings.Contains(strings.Join(h.Values("Anthropic-Beta"), ","), inlineToolsBeta)
 }
 
 // CanDropBlock reports whether Changes.DropBlock is valid for this request.

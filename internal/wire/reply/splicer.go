@@ -5,7 +5,7 @@
 // is patched, never marshalled again. Events keep their order, so one that
 // arrives in the middle of a held call waits until that call is complete.
 //
-// The package does no I/O and starts no goroutine. Of thermos it imports only conv.
+// The package does no I/O and starts no goroutine. Of thermos it imports only conv and bounds.
 package reply
 
 import (
