@@ -4,17 +4,15 @@ import (
 	"cmp"
 	"net/http"
 	"strconv"
-	"strings"
 	"sync"
 
 	"github.com/zeebo/xxh3"
 
+	"github.com/thermos-proxy/thermos/internal/sender"
 	"github.com/thermos-proxy/thermos/metrics/cachemodel"
 )
 
 const (
-	// AgentHeader lets a client choose its own agent label.
-	AgentHeader = "X-Thermos-Agent"
 	// maxModels and maxAgents bound the values of those labels, and maxLabelSets their combinations.
 	maxModels, maxAgents, maxLabelSets = 100, 100, 500
 	// overflow stands for a value beyond those bounds, and unknown for none.
@@ -69,48 +67,12 @@ type caller struct {
 }
 
 func identify(h http.Header) caller {
-	c := caller{
-		agent:    cachemodel.Shorten(firstOf(h, AgentHeader)),
-		subagent: firstOf(h, "X-Claude-Code-Agent-Id", "X-Codex-Parent-Thread-Id", "X-Openai-Subagent", "X-Parent-Session-Id") != "",
-	}
+	c := caller{agent: cachemodel.Shorten(sender.Label(h)), subagent: sender.Subagent(h) != ""}
 	if c.agent == "" {
-		c.agent = clientKind(h)
+		c.agent = cmp.Or(sender.Program(cachemodel.Shorten(sender.Product(h))), unknown)
 	}
-	if id := firstOf(h, "X-Claude-Code-Session-Id", "X-Parent-Session-Id", "X-Opencode-Session-Id", "X-Session-Id", "Session-Id", "Session_id"); id != "" {
+	if id := sender.Session(h); id != "" {
 		c.session = strconv.FormatUint(xxh3.HashString(id), 16)
 	}
 	return c
-}
-
-// firstOf returns the first of the headers, named in canonical form, that has a value.
-func firstOf(h http.Header, names ...string) string {
-	for _, name := range names {
-		if values := h[name]; len(values) > 0 && values[0] != "" {
-			return values[0]
-		}
-	}
-	return ""
-}
-
-// clientKind names the program, without its version.
-func clientKind(h http.Header) string {
-	// Other programs borrow Claude Code's user agent, but not this header.
-	if firstOf(h, "X-Claude-Code-Session-Id") != "" {
-		return "claude-code"
-	}
-	product := firstOf(h, "Originator", "User-Agent")
-	if end := strings.IndexAny(product, "/ ("); end >= 0 {
-		product = product[:end]
-	}
-	switch product = strings.ToLower(cachemodel.Shorten(product)); {
-	case strings.HasPrefix(product, "codex"):
-		return "codex"
-	case product == "qwencode":
-		return "qwen-code"
-	case product == "anthropic", product == "asyncanthropic":
-		return "anthropic-sdk"
-	case product == "openai", product == "asyncopenai":
-		return "openai-sdk"
-	}
-	return cmp.Or(product, unknown)
 }

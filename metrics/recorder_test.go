@@ -19,6 +19,7 @@ import (
 	"github.com/thermos-proxy/thermos/bench/agent"
 	"github.com/thermos-proxy/thermos/internal/conv"
 	"github.com/thermos-proxy/thermos/internal/models"
+	"github.com/thermos-proxy/thermos/internal/sender"
 	"github.com/thermos-proxy/thermos/metrics"
 	"github.com/thermos-proxy/thermos/metrics/history"
 )
@@ -114,13 +115,13 @@ func TestEventsAreCounted(t *testing.T) {
 func TestTheAgentLabelNamesTheClient(t *testing.T) {
 	r := newRig(t, claude(), nil)
 	for want, header := range map[string]http.Header{
-		"nightly":       {metrics.AgentHeader: {"nightly"}, "User-Agent": {"opencode/1.19.5"}},
+		"nightly":       {sender.LabelHeader: {"nightly"}, "User-Agent": {"opencode/1.19.5"}},
 		"claude-code":   {"User-Agent": {"claude-cli/2.1.358 (external, cli)"}, "X-Claude-Code-Session-Id": {"1"}},
 		"claude-cli":    {"User-Agent": {"claude-cli/0.24.4 (external, cli)"}},
 		"codex":         {"Originator": {"codex_exec"}},
 		"opencode":      {"User-Agent": {"opencode/1.19.5 ai-sdk/5"}},
 		"anthropic-sdk": {"User-Agent": {"Anthropic/JS 1.25.0"}},
-		`a\"b↵c`:        {metrics.AgentHeader: {"a\"b\n\xffc"}},
+		`a\"b↵c`:        {sender.LabelHeader: {"a\"b\n\xffc"}},
 	} {
 		x := r.exchange()
 		x.Header = header
@@ -137,7 +138,7 @@ func TestLabelsAreBoundedAndNoCountIsLost(t *testing.T) {
 		group.Go(func() {
 			for i := range each {
 				x := r.exchange()
-				x.Model, x.Header = fmt.Sprint("model", i), http.Header{metrics.AgentHeader: {fmt.Sprint(client, i%23, strings.Repeat("長", 500))}}
+				x.Model, x.Header = fmt.Sprint("model", i), http.Header{sender.LabelHeader: {fmt.Sprint(client, i%23, strings.Repeat("長", 500))}}
 				r.Observe(x)
 			}
 		})

@@ -3,7 +3,6 @@ package proxy
 import (
 	"cmp"
 	"context"
-	"io"
 	"net/http"
 	"slices"
 	"strconv"
@@ -12,10 +11,9 @@ import (
 	"github.com/thermos-proxy/thermos/internal/conv"
 	"github.com/thermos-proxy/thermos/internal/ledger"
 	"github.com/thermos-proxy/thermos/internal/models"
+	"github.com/thermos-proxy/thermos/internal/sender"
 	"github.com/thermos-proxy/thermos/internal/tokens"
 	"github.com/thermos-proxy/thermos/internal/wire"
-	"github.com/thermos-proxy/thermos/internal/wire/reply"
-	"github.com/thermos-proxy/thermos/metrics"
 	"github.com/thermos-proxy/thermos/proxy/upstream"
 	"github.com/thermos-proxy/thermos/warming"
 )
@@ -105,21 +103,21 @@ func (x *exchange) lasting(p *conv.Prompt) *conv.Prompt {
 // describe returns the request as the keeper knows it.
 func (x *exchange) describe(thread *ledger.Thread, scope conv.Hash) warming.Request {
 	h, a := x.header, x.account.Abilities
-	subagent := cmp.Or(h.Get("X-Claude-Code-Agent-Id"), h.Get("X-Openai-Subagent"), h.Get("X-Codex-Parent-Thread-Id"), h.Get("X-Parent-Session-Id"))
+	subagent := sender.Subagent(h)
 	x.warming.subagent = subagent != ""
 	// A subagent may inherit its parent's history, and a side request for a title or a summary brings no tools.
 	role := conv.SumStrings(strconv.FormatBool(x.warming.subagent), strconv.FormatBool(len(x.request.Tools) > 0))
-	agent := conv.SumStrings(x.account.Upstream, h.Get("User-Agent"), h.Get(metrics.AgentHeader), strconv.Itoa(int(a.TTL.Seconds())))
+	agent := conv.SumStrings(x.account.Upstream, h.Get("User-Agent"), sender.Label(h), strconv.Itoa(int(a.TTL.Seconds())))
 	_, _, replied := conv.NewestReply(x.request.History, len(x.request.History))
 	r := warming.Request{
 		Conversation: x.account.Conversation, Line: x.account.Conversation.Plus(role), Agent: agent.Plus(role).Plus(x.account.Credential),
 		Start: x.account.Start, Previous: thread.Previous, Opens: !replied, Settings: scope.Plus(thread.Newest().Head), Size: x.request.Size, Lifetime: a.TTL,
 	}
 	if x.warming.subagent {
-		r.Line = r.Line.Plus(conv.SumStrings(subagent, h.Get("Thread-Id")))
+		r.Line = r.Line.Plus(conv.SumStrings(subagent, sender.Thread(h)))
 		return r
 	}
-	if session := h.Get("X-Claude-Code-Session-Id"); session != "" {
+	if session := sender.SerialSession(h); session != "" {
 		r.Seat = conv.SumText(session).Plus(r.Agent).Plus(thread.Steady)
 	}
 	r.Offer = x.offer()
@@ -199,70 +197,7 @@ func (x *exchange) keep(u conv.Usage, awaitsTool bool) {
 	// A miss costs what the client would have paid for it, at the lifetime that it asks for itself.
 	entry := warming.Entry{Terms: x.terms(u, lifetime, lifetime > a.TTL && !w.visit.Long), Tokens: cached, AwaitsTool: awaitsTool}
 	if x.warmth.keeper.Renews() {
-		account := x.account
-		entry.Renewer = &renewal{
-			Proxy: x.Proxy, route: x.route, header: x.header, request: x.request, changes: x.changes, head: w.head, price: w.price,
-			account: metrics.Exchange{
-				Renewal: true, Start: account.Start, Upstream: account.Upstream, Profile: account.Profile, Dialect: account.Dialect,
-				Endpoint: account.Endpoint, Model: account.Model, Abilities: a, Credential: account.Credential,
-				Conversation: account.Conversation, Turn: account.Turn, Parent: account.Parent, Client: account.Client,
-			},
-		}
+		entry.Renewer = x.newRenewal()
 	}
 	w.visit.Keep(entry)
-}
-
-// renewal is a request that is held, with its key, to be sent again.
-type renewal struct {
-	*Proxy
-	route   upstream.Route
-	header  http.Header
-	request *wire.Request
-	changes wire.Changes
-	head    warming.Head
-	price   models.Price
-	// account is what every renewal's starts from.
-	account metrics.Exchange
-}
-
-// Renew implements warming.Renewer.
-func (r *renewal) Renew(ctx context.Context) warming.Result {
-	x := &exchange{
-		Proxy: r.Proxy, ctx: ctx, method: http.MethodPost, route: r.route, header: r.header.Clone(), began: time.Now(),
-		account: r.account, request: r.request.Prewarm(), changes: r.changes,
-	}
-	x.header.Set("Accept", "application/json")
-	// As a further round of the client's request, it drops the headers that were for the first alone.
-	x.account.Start, x.account.Header, x.account.Rounds = r.options.Now(), r.header, []metrics.Round{{}}
-	response, err := x.send(x.render())
-	x.account.Rounds, x.account.FirstByte = x.account.Rounds[1:], time.Since(x.began)
-	if err != nil {
-		x.finish(http.StatusBadGateway)
-		return warming.Result{}
-	}
-	defer response.Body.Close()
-	usage := renewalUsage(r.route.Dialect, response)
-	if x.account.Rounds[0].Usage = usage; usage.Reported {
-		r.warmth.gate.Renewed(r.head, x.account.Start)
-	}
-	x.finish(response.StatusCode)
-	return warming.Result{Status: response.StatusCode, Usage: usage, Cost: r.price.Cost(usage)}
-}
-
-// Shared implements warming.Renewer.
-func (r *renewal) Shared(now time.Time) int { return r.warmth.gate.InUse(r.head, r.account.Start, now) }
-
-// renewalUsage reads a renewal's reply. One that cannot be read reports nothing, which ends the renewing.
-func renewalUsage(d conv.Dialect, response *http.Response) conv.Usage {
-	body, err := decoded(response)
-	if err != nil || response.StatusCode != http.StatusOK {
-		return conv.Usage{}
-	}
-	defer body.Close()
-	// A reply on Responses repeats the request's tools and instructions.
-	raw, _ := io.ReadAll(io.LimitReader(body, reply.MaxEvent))
-	splicer := reply.New(reply.Options{Dialect: d})
-	_, _ = splicer.Feed(nil, raw)
-	_, _ = splicer.End(nil)
-	return splicer.Usage()
 }

@@ -8,7 +8,7 @@ import (
 
 	"github.com/thermos-proxy/thermos/bench/agent"
 	"github.com/thermos-proxy/thermos/bench/corpus"
-	"github.com/thermos-proxy/thermos/metrics"
+	"github.com/thermos-proxy/thermos/internal/sender"
 )
 
 // session is one conversation. Each of its turns has a pause.
@@ -46,7 +46,7 @@ func newSession(label, opening string, c corpus.Conversation, start, pause time.
 		c.Turns[i].Pause = pause
 	}
 	return &session{start: start, turns: c.Turns, client: &agent.Agent{
-		Dialect: agent.Messages, Model: "claude-sonnet-5-6", Header: http.Header{metrics.AgentHeader: {label}},
+		Dialect: agent.Messages, Model: "claude-sonnet-5-6", Header: http.Header{sender.LabelHeader: {label}},
 		Session: fmt.Sprint("demo-", c.ID), System: c.System, Tools: slices.Clone(c.Tools),
 	}}
 }

@@ -1,0 +1,71 @@
+// Package sender reads what a request's headers say of the agent that sent it.
+// All of it is the client's own claim: a label, and never a key to a
+// conversation. It touches nothing but the headers that it is given.
+package sender
+
+import (
+	"net/http"
+	"strings"
+)
+
+// LabelHeader lets a client name itself.
+const LabelHeader = "X-Thermos-Agent"
+
+const claudeCodeSession, parentSession = "X-Claude-Code-Session-Id", "X-Parent-Session-Id"
+
+// Label returns the name that the client chose for itself, or "".
+func Label(h http.Header) string { return firstOf(h, LabelHeader) }
+
+// Subagent returns what marks the request as a subagent's, or "" if it is not one's.
+func Subagent(h http.Header) string {
+	return firstOf(h, "X-Claude-Code-Agent-Id", "X-Openai-Subagent", "X-Codex-Parent-Thread-Id", parentSession)
+}
+
+// Thread tells apart the subagents of a client that marks them all alike, or is "".
+func Thread(h http.Header) string { return firstOf(h, "Thread-Id") }
+
+// Session returns the id that a client's conversations and subagents share, or "".
+func Session(h http.Header) string {
+	return firstOf(h, claudeCodeSession, parentSession, "X-Opencode-Session-Id", "X-Session-Id", "Session-Id", "Session_id")
+}
+
+// SerialSession returns the id of a session that is known to carry on one main conversation at a time, or "".
+func SerialSession(h http.Header) string { return firstOf(h, claudeCodeSession) }
+
+// Product returns what the client's program calls itself, without its version, or "".
+func Product(h http.Header) string {
+	// Other programs borrow Claude Code's user agent, but not this header.
+	if firstOf(h, claudeCodeSession) != "" {
+		return "claude-code"
+	}
+	product := firstOf(h, "Originator", "User-Agent")
+	if end := strings.IndexAny(product, "/ ("); end >= 0 {
+		return product[:end]
+	}
+	return product
+}
+
+// Program returns one name for all the spellings of a Product.
+func Program(product string) string {
+	switch product = strings.ToLower(product); {
+	case strings.HasPrefix(product, "codex"):
+		return "codex"
+	case product == "qwencode":
+		return "qwen-code"
+	case product == "anthropic", product == "asyncanthropic":
+		return "anthropic-sdk"
+	case product == "openai", product == "asyncopenai":
+		return "openai-sdk"
+	}
+	return product
+}
+
+// firstOf returns the first of the headers, named in canonical form, that has a value.
+func firstOf(h http.Header, names ...string) string {
+	for _, name := range names {
+		if values := h[name]; len(values) > 0 && values[0] != "" {
+			return values[0]
+		}
+	}
+	return ""
+}

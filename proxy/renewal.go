@@ -1,0 +1,83 @@
+package proxy
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"time"
+
+	"github.com/thermos-proxy/thermos/internal/conv"
+	"github.com/thermos-proxy/thermos/internal/models"
+	"github.com/thermos-proxy/thermos/internal/wire"
+	"github.com/thermos-proxy/thermos/internal/wire/reply"
+	"github.com/thermos-proxy/thermos/metrics"
+	"github.com/thermos-proxy/thermos/proxy/upstream"
+	"github.com/thermos-proxy/thermos/warming"
+)
+
+// renewal is a request that is held, with its key, to be sent again.
+type renewal struct {
+	*Proxy
+	route   upstream.Route
+	header  http.Header
+	request *wire.Request
+	changes wire.Changes
+	head    warming.Head
+	price   models.Price
+	// account is what every renewal's starts from.
+	account metrics.Exchange
+}
+
+func (x *exchange) newRenewal() *renewal {
+	w, account := &x.warming, &x.account
+	return &renewal{
+		Proxy: x.Proxy, route: x.route, header: x.header, request: x.request, changes: x.changes, head: w.head, price: w.price,
+		account: metrics.Exchange{
+			Renewal: true, Start: account.Start, Upstream: account.Upstream, Profile: account.Profile, Dialect: account.Dialect,
+			Endpoint: account.Endpoint, Model: account.Model, Abilities: account.Abilities, Credential: account.Credential,
+			Conversation: account.Conversation, Turn: account.Turn, Parent: account.Parent, Client: account.Client,
+		},
+	}
+}
+
+// Renew implements warming.Renewer.
+func (r *renewal) Renew(ctx context.Context) warming.Result {
+	x := &exchange{
+		Proxy: r.Proxy, ctx: ctx, method: http.MethodPost, route: r.route, header: r.header.Clone(), began: time.Now(),
+		account: r.account, request: r.request.Prewarm(), changes: r.changes,
+	}
+	x.header.Set("Accept", "application/json")
+	// As a further round of the client's request, it drops the headers that were for the first alone.
+	x.account.Start, x.account.Header, x.account.Rounds = r.options.Now(), r.header, []metrics.Round{{}}
+	response, err := x.send(x.render())
+	x.account.Rounds, x.account.FirstByte = x.account.Rounds[1:], time.Since(x.began)
+	if err != nil {
+		x.finish(http.StatusBadGateway)
+		return warming.Result{}
+	}
+	defer response.Body.Close()
+	usage := renewalUsage(r.route.Dialect, response)
+	if x.account.Rounds[0].Usage = usage; usage.Reported {
+		r.warmth.gate.Renewed(r.head, x.account.Start)
+	}
+	x.finish(response.StatusCode)
+	return warming.Result{Status: response.StatusCode, Usage: usage, Cost: r.price.Cost(usage)}
+}
+
+// Shared implements warming.Renewer.
+func (r *renewal) Shared(now time.Time) int { return r.warmth.gate.InUse(r.head, r.account.Start, now) }
+
+// renewalUsage reads a renewal's reply. One that cannot be read reports nothing, which ends the renewing.
+func renewalUsage(d conv.Dialect, response *http.Response) conv.Usage {
+	body, err := decoded(response)
+	if err != nil || response.StatusCode != http.StatusOK {
+		return conv.Usage{}
+	}
+	defer body.Close()
+	// A reply on Responses repeats the request's tools and instructions.
+	raw, _ := io.ReadAll(io.LimitReader(body, reply.MaxEvent))
+	splicer := reply.New(reply.Options{Dialect: d})
+	_, _ = splicer.Feed(nil, raw)
+	_, _ = splicer.End(nil)
+	return splicer.Usage()
+}
