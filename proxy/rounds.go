@@ -4,9 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"net/http"
-	"time"
 
 	"github.com/thermos-proxy/thermos/compaction"
 	"github.com/thermos-proxy/thermos/deferload"
@@ -14,7 +11,6 @@ import (
 	"github.com/thermos-proxy/thermos/internal/ledger"
 	"github.com/thermos-proxy/thermos/internal/wire"
 	"github.com/thermos-proxy/thermos/internal/wire/reply"
-	"github.com/thermos-proxy/thermos/proxy/front"
 )
 
 // maxRounds is how many times in one reply thermos answers its own tools.
@@ -192,43 +188,5 @@ func (r *rounds) conclude(interrupted bool) {
 		if t != nil && !t.dry {
 			t.traffic.Answered(t.request)
 		}
-	}
-}
-
-// whole runs the rounds of a reply that is not streamed.
-func (r *rounds) whole(response *http.Response, body io.ReadCloser) *front.Response {
-	for {
-		raw, err := io.ReadAll(io.LimitReader(body, front.DefaultMaxBody+1))
-		_ = body.Close() // It has been read.
-		if len(raw) > front.DefaultMaxBody {
-			err = reply.ErrTooLarge
-		}
-		if err != nil {
-			r.conclude(true)
-			return r.unreachable(fmt.Errorf("reading the provider's reply: %w", err))
-		}
-		out, err := r.feed(nil, raw, true)
-		if err != nil {
-			r.conclude(true)
-			return r.refuse(http.StatusServiceUnavailable, err.Error())
-		}
-		if !r.again {
-			if r.turn != nil && r.turn.dry {
-				out = wire.WithoutAttachments(out, r.turn.attachmentTexts())
-			}
-			r.account.FirstByte = time.Since(r.began)
-			r.conclude(false)
-			r.finish(http.StatusOK)
-			return &front.Response{Status: http.StatusOK, Header: response.Header, Body: out}
-		}
-		r.advance()
-		if response, err = r.send(r.render()); err == nil && response.StatusCode == http.StatusOK {
-			if body, err = decoded(response); err == nil {
-				continue
-			}
-			_ = response.Body.Close() // It cannot be read.
-		}
-		r.conclude(true)
-		return r.passThrough(response, err)
 	}
 }
