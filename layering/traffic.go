@@ -42,10 +42,10 @@ const (
 // Request is what Traffic needs to know of one request.
 type Request struct {
 	*conv.Situation
-	// Scope stands for the credential and the upstream.
+	// Scope stands for the credential.
 	Scope conv.Hash
 	Now   time.Time
-	// Turn counts the requests of the conversation before this one, up to at least two.
+	// Turn counts the requests of the conversation before this one, up to two.
 	Turn int
 	// Reuse has a bit for each recent request, this one lowest, that extended the one before it in time.
 	Reuse uint8

@@ -2,7 +2,8 @@
 // in front, passes it through the stages in the order that plan.go gives, sends
 // it upstream, and relays the reply, running hidden rounds within it.
 //
-// It knows no dialect's JSON and no provider's abilities.
+// It knows no dialect's JSON and no provider's abilities. It connects only through
+// upstream, and writes only to the store and the recorder that it is given.
 package proxy
 
 import (

@@ -4,7 +4,7 @@
 // The Keeper decides, from prices and the pauses seen so far, whether to renew
 // an entry or to ask for the longer lifetime. The Gate lets one request write a
 // head before the others are sent. The package knows no dialect and opens no
-// connection: a renewal is a function that it is handed. It touches only the
+// connection: a renewal is made by a Renewer that it is handed. It touches only the
 // store, where it keeps times and sums of money.
 package warming
 

@@ -1,6 +1,6 @@
-// Package memo is a byte-bounded cache whose writes are visible at once and
-// never refused, for values that one request computes and the next one reads.
-// It holds only what can be recomputed.
+// Package memo is a byte-bounded cache whose writes are visible at once, for
+// values that one request computes and the next one reads. It holds only what
+// can be recomputed, and touches nothing but memory.
 package memo
 
 import (
@@ -54,7 +54,7 @@ func (c *Cache[K, V]) Put(key K, value V, cost int) {
 }
 
 // Generation changes whenever values begin to age. One that is reached by other
-// means than Get stays in the cache if Get is called for it once in each generation.
+// means than Get stays in the cache if it is got or put once in each generation.
 func (c *Cache[K, V]) Generation() uint32 { return c.generation.Load() }
 
 func (c *Cache[K, V]) admit(key K, e entry[V]) {
