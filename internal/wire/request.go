@@ -3,6 +3,7 @@ package wire
 import (
 	"bytes"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/thermos-proxy/thermos/internal/conv"
 	"github.com/thermos-proxy/thermos/internal/wire/bounds"
@@ -87,7 +88,7 @@ func (p *Parser) parseMember(d conv.Dialect, body []byte, lead, i int) (member, 
 		return member{}, 0, ErrUnreadable
 	}
 	nameEnd := bounds.String(body, i)
-	if !valid(body[i:nameEnd]) {
+	if !valid(body[i:nameEnd]) || !utf8.Valid(body[i:nameEnd]) {
 		return member{}, 0, ErrUnreadable
 	}
 	colon := bounds.Space(body, nameEnd)
