@@ -200,7 +200,7 @@ func (s *stamp) small(end int) bool {
 		end += 2
 	}
 	switch {
-	case s.has&fullDate == hasMonth|hasDay && (s.text[s.at-1] == '-' || s.group(end, " ") > end):
+	case s.has&fullDate == hasMonth|hasDay && (strings.HasSuffix(s.text[:s.at], "-") || s.group(end, " ") > end):
 		return s.take(hasYear, end)
 	case s.has&hasDay != 0:
 		return false
