@@ -23,7 +23,7 @@ const settled = agent.NoMarkers | agent.FactsInHead
 func (r *rig) addReplica() (first, second string) {
 	first = r.url
 	r.t.Cleanup(r.stop)
-	r.start("127.0.0.1:0")
+	r.listen()
 	return first, r.url
 }
 

@@ -88,6 +88,7 @@ type rig struct {
 	// url reaches the proxy, across restarts.
 	url  string
 	http *http.Client
+	port *net.TCPListener
 	stop func()
 
 	mu        sync.Mutex
@@ -113,7 +114,7 @@ func newRig(t tester, s setup, adjust ...func(*proxy.Options, *sim.Options)) *ri
 	t.Cleanup(server.Close)
 	r.options.Now = r.provider.Now
 	r.point(server.URL)
-	r.start("127.0.0.1:0")
+	r.listen()
 	t.Cleanup(func() { r.stop() })
 	return r
 }
@@ -127,10 +128,22 @@ func (r *rig) point(address string) {
 		upstream.Upstream{Name: "openai", URL: base, Profile: string(r.profile)}, nil)
 }
 
-func (r *rig) start(address string) {
+// listen starts a proxy on a new port, which is held until the test ends so that no other takes it during a restart.
+func (r *rig) listen() {
+	held, err := net.ListenTCP("tcp", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	must(r.t, err)
+	r.t.Cleanup(func() { _ = held.Close() })
+	r.port = held
+	r.start()
+}
+
+func (r *rig) start() {
 	p, err := proxy.New(r.options)
 	must(r.t, err)
-	listener, err := net.Listen("tcp", address)
+	file, err := r.port.File()
+	must(r.t, err)
+	defer file.Close()
+	listener, err := net.FileListener(file)
 	must(r.t, err)
 	server, served := front.New(p, front.Options{}), make(chan error, 1)
 	go func() { served <- server.Serve(listener) }()
@@ -148,7 +161,7 @@ func (r *rig) start(address string) {
 // restart replaces the proxy with one that has only the store to go by, and the present options.
 func (r *rig) restart() {
 	r.stop()
-	r.start(strings.TrimPrefix(r.url, "http://"))
+	r.start()
 }
 
 // Observe implements proxy.Recorder.
