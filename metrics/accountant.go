@@ -34,6 +34,19 @@ type caches struct {
 	direct, sent, would cachemodel.Cache
 	// steps has the largest block size that divides every read so far, by model.
 	steps map[string]int
+	// automatic has the models that were seen to read a cache with no marker.
+	automatic map[string]bool
+}
+
+// refineAutomatic corrects the table where a server caches unasked, so that its discount does not pass for thermos's.
+func (c *caches) refineAutomatic(e *entry) {
+	if first := e.Rounds[0]; !e.Abilities.Automatic && first.Usage.CacheRead > 0 && e.Client != nil && !e.Client.HeldHistory &&
+		e.Client.Markers(cmp.Or(first.Sent, &e.Client.Prompt)) == 0 {
+		c.automatic[e.model] = true
+	}
+	if c.automatic[e.model] {
+		e.Abilities.Automatic, e.Abilities.Markers = true, conv.NoMarkers
+	}
 }
 
 // refineStep corrects the table where a server's reads show that it matches in finer blocks.
@@ -82,9 +95,10 @@ func (a *accountant) account(e *entry) {
 	}
 	c := a.caches[e.Upstream]
 	if c == nil {
-		c = &caches{steps: map[string]int{}}
+		c = &caches{steps: map[string]int{}, automatic: map[string]bool{}}
 		a.caches[e.Upstream] = c
 	}
+	c.refineAutomatic(e)
 	if c.refineStep(e); e.Renewal {
 		a.renew(e, c)
 		return

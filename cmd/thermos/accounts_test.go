@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -363,5 +364,30 @@ func TestDemoOpensAFilledDashboardUntilItIsStopped(t *testing.T) {
 	}
 	if stop(); <-code != 0 {
 		t.Error(&stderr)
+	}
+}
+
+func TestADiscountThatNeededNoMarkerIsNoSaving(t *testing.T) {
+	provider := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		fmt.Fprint(w, `{"id":"msg_1","type":"message","role":"assistant","content":[{"type":"text","text":"Hello"}],"stop_reason":"end_turn",`+
+			`"usage":{"input_tokens":10,"cache_read_input_tokens":2000,"cache_creation_input_tokens":0,"output_tokens":3}}`)
+	}))
+	defer provider.Close()
+	settings := Settings{Listen: "127.0.0.1:0", AnthropicUpstream: provider.URL, OpenAIUpstream: provider.URL, Storage: Storage{DataDir: t.TempDir()}}
+	proxy, err := settings.start(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	body := `{"model":"claude-sonnet-4-6","system":"` + strings.Repeat(`Answer with care.\n`, 400) + `Today is 2027-01-04.","messages":[` + greeting + `]}`
+	response, err := http.Post(proxy.URL+"/v1/messages", "application/json", strings.NewReader(body))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := errors.Join(response.Body.Close(), proxy.stop(t.Context())); err != nil {
+		t.Fatal(err)
+	}
+	if totals := proxy.Metrics.Totals(); totals.Cost == 0 || totals.Direct > totals.Cost {
+		t.Errorf("it cost %f, and claims %f direct", totals.Cost, totals.Direct)
 	}
 }
