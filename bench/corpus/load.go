@@ -41,14 +41,21 @@ func Load(dir string) (*Data, error) {
 	if len(data.Conversations) == 0 {
 		return nil, fmt.Errorf("%s has no conversations: expected *.jsonl or *.jsonl.gz files, there or in trajectories/", dir)
 	}
-	err := readAll(filepath.Join(sessions, "..", "mcp"), []string{".json"}, data.readServer)
-	if err != nil && !errors.Is(err, os.ErrNotExist) {
+	if err := readOptional(filepath.Join(sessions, "..", "mcp"), []string{".json"}, data.readServer); err != nil {
 		return nil, err
 	}
-	if err := data.loadShapes(sessions); err != nil {
+	if err := readOptional(filepath.Join(sessions, "..", "shapes"), []string{".jsonl", ".jsonl.gz"}, data.readShapes); err != nil {
 		return nil, err
 	}
 	return data, nil
+}
+
+// readOptional is readAll for a folder that need not exist.
+func readOptional(dir string, suffixes []string, read func(name string, d *json.Decoder) error) error {
+	if err := readAll(dir, suffixes, read); !errors.Is(err, os.ErrNotExist) {
+		return err
+	}
+	return nil
 }
 
 func readAll(dir string, suffixes []string, read func(name string, d *json.Decoder) error) error {
@@ -81,6 +88,23 @@ func readFile(path string, read func(name string, d *json.Decoder) error) error 
 		}
 	}
 	return read(filepath.Base(path), json.NewDecoder(unicode.UTF8BOM.NewDecoder().Reader(r)))
+}
+
+// decodeEach hands every value of a file to take. An error names the value by noun and number.
+func decodeEach[T any](d *json.Decoder, noun string, take func(T) error) error {
+	for n := 1; ; n++ {
+		var value T
+		err := d.Decode(&value)
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err == nil {
+			err = take(value)
+		}
+		if err != nil {
+			return fmt.Errorf("%s %d: %w", noun, n, err)
+		}
+	}
 }
 
 func (data *Data) readServer(name string, d *json.Decoder) error {
@@ -137,21 +161,14 @@ type recordedBlock struct {
 }
 
 func (data *Data) readConversations(_ string, d *json.Decoder) error {
-	for n := 1; ; n++ {
-		var r recording
-		err := d.Decode(&r)
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		if err != nil {
-			return fmt.Errorf("conversation %d: %w", n, err)
-		}
+	return decodeEach(d, "conversation", func(r recording) error {
 		c := r.conversation()
 		if len(c.Turns) == 0 || len(c.Turns[0].User) == 0 {
-			return fmt.Errorf(`conversation %d: expected "messages" that start with the user's text and a reply`, n)
+			return errors.New(`expected "messages" that start with the user's text and a reply`)
 		}
 		data.Conversations = append(data.Conversations, c)
-	}
+		return nil
+	})
 }
 
 func (r recording) conversation() Conversation {

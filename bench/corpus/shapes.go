@@ -2,11 +2,7 @@ package corpus
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
-	"os"
-	"path/filepath"
 )
 
 // Shape is a session of which only the times and the sizes, in tokens, were recorded.
@@ -28,32 +24,16 @@ type ShapedRequest struct {
 // maxShapedTokens is beyond any model's context.
 const maxShapedTokens = 10_000_000
 
-// loadShapes reads the shapes beside the sessions' folder, if there are any.
-func (data *Data) loadShapes(sessions string) error {
-	err := readAll(filepath.Join(sessions, "..", "shapes"), []string{".jsonl", ".jsonl.gz"}, data.readShapes)
-	if errors.Is(err, os.ErrNotExist) {
-		return nil
-	}
-	return err
-}
-
 func (data *Data) readShapes(_ string, d *json.Decoder) error {
-	for n := 1; ; n++ {
-		var s Shape
-		err := d.Decode(&s)
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		if err != nil {
-			return fmt.Errorf("session %d: %w", n, err)
-		}
+	return decodeEach(d, "session", func(s Shape) error {
 		largest := max(s.Tools, s.System)
 		for _, r := range s.Requests {
 			largest = max(largest, r.In)
 		}
 		if len(s.Requests) == 0 || largest > maxShapedTokens {
-			return fmt.Errorf(`session %d: expected "requests" of at most %d tokens`, n, maxShapedTokens)
+			return fmt.Errorf(`expected "requests" of at most %d tokens`, maxShapedTokens)
 		}
 		data.Shapes = append(data.Shapes, s)
-	}
+		return nil
+	})
 }
